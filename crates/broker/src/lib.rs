@@ -1,0 +1,1 @@
+//! Destinations, subscriptions, dispatch, transactions and flow control.

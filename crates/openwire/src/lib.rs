@@ -1,0 +1,1 @@
+//! The OpenWire codec, free of I/O.

@@ -1,0 +1,1 @@
+//! The JMS selector language.

@@ -1,0 +1,1 @@
+//! Listeners and protocol front ends.
