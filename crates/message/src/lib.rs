@@ -8,9 +8,11 @@ mod id;
 mod message;
 mod properties;
 mod text;
+mod value;
 
 pub use destination::{Destination, DestinationKind};
 pub use id::{ConsumerId, MessageId, ProducerId};
 pub use message::{Blob, Body, BodyKind, Message, Millis};
 pub use properties::Properties;
 pub use text::Text;
+pub use value::{List, Map, Value, ValueError};
