@@ -1,1 +1,35 @@
-//! Destinations, subscriptions, dispatch, transactions and flow control.
+//! The broker core: destinations, subscriptions, dispatch, transactions and flow control.
+//!
+//! It knows no socket and no wire protocol. A front end turns the frames of one read into calls on a [`Client`], ends
+//! with [`Client::flush`], and writes out the [`Event`]s that its [`Outbox`] collects. Whatever needs the store goes to
+//! the [`Committer`], which owns it.
+//!
+//! Locks are taken in one order: directory, queue, consumer, outbox. None is held while a socket is written.
+
+mod broker;
+mod catalog;
+mod client;
+mod committer;
+mod config;
+mod consumer;
+mod directory;
+mod effects;
+mod error;
+mod memory;
+mod outbox;
+mod queue;
+mod ranges;
+mod record;
+mod roster;
+
+pub use broker::Broker;
+pub use client::{Client, Flow, Pull, Subscribe, TransactionId};
+pub use committer::Committer;
+pub use config::{Clock, Config};
+pub use consumer::{Ack, AckKind, LastDelivered};
+pub use error::{Error, ErrorKind};
+pub use outbox::{Delivery, Event, Notice, Outbox, Peer, Receipt};
+pub use roster::Identity;
+
+// Names come from peers, so the hasher is seeded at random.
+type HashMap<K, V> = foldhash::HashMap<K, V>;

@@ -1,0 +1,109 @@
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+use towline_store::{Position, Store};
+
+use crate::catalog::Catalog;
+use crate::client::Client;
+use crate::committer::{Committer, Job, Mailbox};
+use crate::config::{Clock, Config};
+use crate::directory::Directory;
+use crate::error::Error;
+use crate::memory::Budget;
+use crate::outbox::{Outbox, Peer};
+use crate::roster::{Identity, Roster};
+
+/// Sequences start at the time shifted by this much, so that a client never sees one twice across a restart.
+const SEQUENCES_PER_MILLISECOND_LOG2: u32 = 20;
+
+/// A handle to the broker, cheap to clone.
+#[derive(Clone)]
+pub struct Broker(Arc<Shared>);
+
+/// What connections and the committer share. A message's way takes none of its locks but the mailbox's, once a batch.
+pub(crate) struct Shared {
+    pub(crate) config: Config,
+    pub(crate) clock: Clock,
+    pub(crate) memory: Arc<Budget>,
+    pub(crate) transaction_memory: Arc<Budget>,
+    pub(crate) mailbox: Mailbox,
+    pub(crate) directory: RwLock<Directory>,
+    /// Changes whenever a route may have.
+    pub(crate) routes_version: AtomicU64,
+    pub(crate) roster: Mutex<Roster>,
+    pub(crate) at_store_limit: AtomicBool,
+    pub(crate) disk_full: AtomicBool,
+    sequence: AtomicU64,
+}
+
+impl Shared {
+    /// A number that no message, list or consumer has had.
+    pub(crate) fn next_sequence(&self) -> u64 {
+        self.sequence.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// A position after every message so far.
+    pub(crate) fn next_position(&self) -> Position {
+        self.next_positions(1)
+    }
+
+    /// The first of `count` such positions in a row.
+    pub(crate) fn next_positions(&self, count: usize) -> Position {
+        Position { rank: 0, sequence: self.sequence.fetch_add(count as u64, Ordering::Relaxed) }
+    }
+}
+
+impl Broker {
+    /// Takes up what the store holds. Nothing is confirmed until the committer is [run](Committer::run).
+    pub fn open(
+        config: Config,
+        clock: Clock,
+        mut store: Box<dyn Store>,
+    ) -> Result<(Self, Committer), towline_store::Error> {
+        let catalog = Catalog::load(&mut *store)?;
+        let lists = store.lists()?;
+        let highest = lists.iter().map(|list| list.last_sequence).chain(catalog.lists().map(|list| list.0)).max();
+        let by_time = clock.now().max(0).cast_unsigned() << SEQUENCES_PER_MILLISECOND_LOG2;
+        let shared = Arc::new(Shared {
+            memory: Budget::new(config.memory_limit_bytes),
+            transaction_memory: Budget::new(config.transaction_limit_bytes),
+            config,
+            clock,
+            mailbox: Mailbox::default(),
+            directory: RwLock::default(),
+            routes_version: AtomicU64::new(0),
+            roster: Mutex::default(),
+            at_store_limit: AtomicBool::new(false),
+            disk_full: AtomicBool::new(false),
+            sequence: AtomicU64::new(by_time.max(highest.unwrap_or(0)) + 1),
+        });
+        tracing::info!(
+            "recovered {} messages in {} queues and {} durable subscriptions",
+            lists.iter().map(|list| list.entries).sum::<u64>(),
+            catalog.queues.len(),
+            catalog.subscriptions.len()
+        );
+        shared.directory.write().recover(&shared, catalog, &lists)?;
+        let committer = Committer::new(shared.clone(), store)?;
+        Ok((Self(shared), committer))
+    }
+
+    /// Logs a connection in. If one with the same id is still there, it is displaced first.
+    pub async fn connect(&self, identity: Identity, peer: Arc<dyn Peer>) -> Result<Client, Error> {
+        let outbox = Outbox::new(peer, &self.0.memory);
+        poll_fn(|cx| self.0.roster.lock().poll_enter(&identity, &outbox, cx)).await?;
+        Ok(Client::new(self.0.clone(), identity, outbox))
+    }
+
+    /// The broker's clock.
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    /// Has the committer finish what it was given and close the store. Drop every client first.
+    pub fn stop(&self) {
+        self.0.mailbox.post_one(Job::Stop);
+    }
+}

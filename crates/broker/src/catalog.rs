@@ -1,0 +1,76 @@
+//! The records that say whose backlog each list of the store is.
+
+use bytes::Bytes;
+use towline_message::{Destination, Text};
+use towline_store::{Change, List, Store};
+
+use crate::record::{Reader, Table, Unreadable, Writer};
+
+/// Names a durable subscription.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SubscriptionName {
+    pub(crate) client_id: Text,
+    pub(crate) name: Text,
+}
+
+/// What a durable subscription collects. Subscribing on other terms starts it afresh.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Terms {
+    pub(crate) topic: Destination,
+    pub(crate) selector: Option<Text>,
+    pub(crate) no_local: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub(crate) queues: Vec<(List, Destination)>,
+    pub(crate) subscriptions: Vec<(List, SubscriptionName, Terms)>,
+}
+
+impl Catalog {
+    pub(crate) fn load(store: &mut dyn Store) -> Result<Self, towline_store::Error> {
+        let mut catalog = Self::default();
+        for (key, value) in store.records(&[Table::Queue as u8])? {
+            catalog.queues.push((list_of(&key)?, Destination::queue(Reader::value(&value).text()?)));
+        }
+        for (key, value) in store.records(&[Table::Subscription as u8])? {
+            let mut fields = Reader::value(&value);
+            let name = SubscriptionName { client_id: fields.text()?, name: fields.text()? };
+            let topic = Destination::topic(fields.text()?);
+            let selector = Some(fields.text()?).filter(|selector| !selector.is_empty());
+            catalog.subscriptions.push((list_of(&key)?, name, Terms { topic, selector, no_local: fields.flag()? }));
+        }
+        Ok(catalog)
+    }
+
+    pub(crate) fn lists(&self) -> impl Iterator<Item = List> {
+        self.queues.iter().map(|queue| queue.0).chain(self.subscriptions.iter().map(|subscription| subscription.0))
+    }
+}
+
+pub(crate) fn put_queue(list: List, queue: &Destination) -> Change {
+    Change::Put { key: key(Table::Queue, list), value: Writer::default().text(&queue.name).finish() }
+}
+
+pub(crate) fn put_subscription(list: List, name: &SubscriptionName, terms: &Terms) -> Change {
+    let value = Writer::default()
+        .text(&name.client_id)
+        .text(&name.name)
+        .text(&terms.topic.name)
+        .text(&terms.selector.clone().unwrap_or_default())
+        .flag(terms.no_local);
+    Change::Put { key: key(Table::Subscription, list), value: value.finish() }
+}
+
+/// Removes a list together with the record that names it.
+pub(crate) fn delete(table: Table, list: List) -> Vec<Change> {
+    vec![Change::Clear(list), Change::Delete(key(table, list))]
+}
+
+fn key(table: Table, list: List) -> Bytes {
+    Writer::key(table).number(list.0.cast_signed()).finish()
+}
+
+fn list_of(key: &[u8]) -> Result<List, Unreadable> {
+    Ok(List(Reader::key(key).number()?.cast_unsigned()))
+}

@@ -1,0 +1,230 @@
+//! One connection's dealings with the broker.
+
+mod consume;
+mod hold;
+mod produce;
+mod transaction;
+
+use std::mem;
+use std::sync::Arc;
+
+use towline_message::{ConsumerId, Destination, ProducerId, Text};
+
+pub use self::consume::{Pull, Subscribe};
+use self::hold::{Hold, Step};
+use self::transaction::Transaction;
+pub use self::transaction::TransactionId;
+use crate::HashMap;
+use crate::broker::Shared;
+use crate::committer::{Job, Lifecycle, Send};
+use crate::consumer::{Acked, Consumer, LastDelivered, Loan};
+use crate::directory::Routes;
+use crate::effects::Effects;
+use crate::error::Error;
+use crate::outbox::{Outbox, Receipt, Ticket};
+use crate::roster::Identity;
+
+/// A connection is not read from while the committer has this much of its work: several large group commits.
+const UNFINISHED_LIMIT_BYTES: usize = 4 << 20;
+
+/// What the front end should do with its connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Read on.
+    Open,
+    /// Read nothing until [woken](crate::Peer::wake), but keep writing.
+    Paused,
+    /// Close it: its client has connected again.
+    Displaced,
+    /// Close it: its client has stopped reading.
+    Abandoned,
+}
+
+/// A connection that is logged in.
+///
+/// Calls take effect in order. Much of their work waits for [`flush`](Self::flush), which must end every batch.
+/// Dropping the client rolls its transactions back and hands its unacknowledged messages on.
+pub struct Client {
+    shared: Arc<Shared>,
+    identity: Identity,
+    outbox: Arc<Outbox>,
+    routes: Routes,
+    consumers: HashMap<ConsumerId, Arc<Consumer>>,
+    transactions: HashMap<TransactionId, Transaction>,
+    temporary: foldhash::HashSet<Destination>,
+    hold: Hold,
+    batch: Batch,
+    /// Room for the messages of one acknowledgement, kept to save an allocation for each.
+    acked: Vec<Acked>,
+    /// Whether the next confirmation has to wait for a sync.
+    owes_sync: bool,
+    is_closed: bool,
+}
+
+/// Work for the committer that has gathered since the last flush.
+#[derive(Default)]
+struct Batch {
+    sends: Vec<Send>,
+    send_bytes: usize,
+    consumed: Vec<Loan>,
+    effects: Effects,
+}
+
+impl Client {
+    pub(crate) fn new(shared: Arc<Shared>, identity: Identity, outbox: Arc<Outbox>) -> Self {
+        let mut client = Self {
+            shared,
+            identity,
+            outbox,
+            routes: Routes::default(),
+            consumers: HashMap::default(),
+            transactions: HashMap::default(),
+            temporary: foldhash::HashSet::default(),
+            hold: Hold::default(),
+            batch: Batch::default(),
+            acked: Vec::new(),
+            owes_sync: false,
+            is_closed: false,
+        };
+        client.record(Lifecycle::Connected);
+        client
+    }
+
+    /// Who this connection is.
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// Reports the outcome of a call. Success is reported after what went before it, and only once that is on disk.
+    pub fn answer(&mut self, receipt: Receipt, outcome: Result<(), Error>) {
+        if outcome.is_err() || receipt == Receipt::None {
+            return self.outbox.answer(receipt, outcome, &mut self.batch.effects);
+        }
+        let sync = mem::take(&mut self.owes_sync);
+        let ticket = self.ticket(0);
+        self.submit(Job::Confirm { ticket, receipt, sync });
+    }
+
+    /// Ends a batch: hands its work to the committer, dispatches, and has every touched connection written.
+    pub fn flush(&mut self) -> Flow {
+        self.release_held(false);
+        self.seal();
+        self.batch.effects.flush(self.outbox.clone());
+        self.batch.effects.apply(&self.shared);
+
+        if self.outbox.is_displaced() {
+            return Flow::Displaced;
+        }
+        if self.outbox.is_abandoned() {
+            return Flow::Abandoned;
+        }
+        // Announced before looking, so that work which finishes in between still wakes us.
+        self.outbox.set_paused(true);
+        let limit = if self.shared.memory.is_spent() { 1 } else { UNFINISHED_LIMIT_BYTES };
+        let is_paused = self.outbox.unfinished_bytes() >= limit || self.hold.stops_reading() || self.outbox.is_jammed();
+        self.outbox.set_paused(is_paused);
+        if is_paused { Flow::Paused } else { Flow::Open }
+    }
+
+    /// Makes a destination. A temporary one belongs to this connection.
+    pub fn create(&mut self, destination: &Destination) -> Result<(), Error> {
+        let members = destination.members();
+        self.temporary.extend(members.iter().filter(|member| member.kind.is_temporary()).cloned());
+        let mut directory = self.shared.directory.write();
+        directory.create(&self.shared, &members, &self.identity.connection_id, &mut self.batch.effects)
+    }
+
+    /// Destroys a destination that has no consumer, with its messages.
+    pub fn destroy(&mut self, destination: &Destination) -> Result<(), Error> {
+        let mut directory = self.shared.directory.write();
+        for member in destination.members() {
+            directory.destroy(&self.shared, &member, &self.identity.connection_id, &mut self.batch.effects)?;
+            self.temporary.remove(&member);
+        }
+        Ok(())
+    }
+
+    /// Closes a session with its consumers and producers.
+    pub fn close_session(&mut self, session: i64, last: LastDelivered) {
+        let closing: Vec<_> = self.consumers.keys().filter(|id| id.session == session).cloned().collect();
+        closing.iter().for_each(|id| self.close_consumer(id, last));
+        self.take_step(Step::Record(Lifecycle::SessionClosed(session)));
+    }
+
+    /// Closes the connection for good. It will repeat no send, so the means to recognise one are dropped.
+    pub fn close(&mut self, last: LastDelivered) {
+        self.leave(last, Lifecycle::Closed);
+        self.owes_sync = true;
+    }
+
+    /// Whether [`close`](Self::close) was called. Only [`answer`](Self::answer) and [`flush`](Self::flush) may follow.
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    fn leave(&mut self, last: LastDelivered, how: Lifecycle) {
+        if mem::replace(&mut self.is_closed, true) {
+            return;
+        }
+        self.release_held(true);
+        for (_, transaction) in self.transactions.drain() {
+            transaction.roll_back(&mut self.batch.effects);
+        }
+        let mut directory = self.shared.directory.write();
+        for (_, consumer) in self.consumers.drain() {
+            directory.remove_consumer(&self.shared, &consumer, last, &mut self.batch.effects);
+        }
+        for destination in self.temporary.drain() {
+            // This fails only for a name that turned out to be another connection's.
+            directory.destroy(&self.shared, &destination, &self.identity.connection_id, &mut self.batch.effects).ok();
+        }
+        drop(directory);
+        self.record(how);
+        // The committer must have all this before a successor's repeats.
+        self.batch.effects.apply(&self.shared);
+        self.shared.roster.lock().leave(&self.identity);
+    }
+
+    /// Repeats are recognised by connection, so a message that another producer named first is never taken for one.
+    fn is_own(&self, producer: &ProducerId) -> bool {
+        producer.connection == self.identity.connection_id
+    }
+
+    fn connection_id(&self) -> Text {
+        self.identity.connection_id.clone()
+    }
+
+    fn record(&mut self, event: Lifecycle) {
+        self.submit(Job::Record(self.connection_id(), event));
+    }
+
+    fn ticket(&self, message_bytes: usize) -> Ticket {
+        Ticket::new(&self.outbox, &self.shared.memory, message_bytes)
+    }
+
+    fn submit(&mut self, job: Job) {
+        self.seal();
+        self.batch.effects.submit(job);
+    }
+
+    /// Turns what has gathered into jobs, so that the next job comes after it.
+    fn seal(&mut self) {
+        if !self.batch.consumed.is_empty() {
+            let consumed = mem::take(&mut self.batch.consumed);
+            self.batch.effects.submit(Job::Remove(consumed));
+        }
+        if !self.batch.sends.is_empty() {
+            let (sends, bytes) = (mem::take(&mut self.batch.sends), mem::take(&mut self.batch.send_bytes));
+            let job = Job::Send { ticket: self.ticket(bytes), connection: self.connection_id(), sends };
+            self.batch.effects.submit(job);
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.outbox.close();
+        self.leave(LastDelivered::Unknown, Lifecycle::Lost);
+        self.batch.effects.apply(&self.shared);
+    }
+}

@@ -1,0 +1,72 @@
+use std::mem;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::job::Job;
+
+/// How long a job that nobody waits for may wait for one that somebody does, before it gets a sync of its own.
+pub(super) const LINGER: Duration = Duration::from_millis(10);
+
+/// The jobs that have come in since the committer last looked.
+#[derive(Default)]
+pub(crate) struct Mailbox {
+    state: Mutex<State>,
+    bell: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: Vec<Job>,
+    has_urgent: bool,
+    /// The committer is not going to look again soon, so any job has to wake it.
+    is_asleep: bool,
+}
+
+impl Mailbox {
+    /// Takes all of `jobs`.
+    pub(crate) fn post(&self, jobs: &mut Vec<Job>) {
+        if !jobs.is_empty() {
+            let is_urgent = jobs.iter().any(Job::is_urgent);
+            self.deliver(jobs.drain(..), is_urgent);
+        }
+    }
+
+    pub(crate) fn post_one(&self, job: Job) {
+        let is_urgent = job.is_urgent();
+        self.deliver([job], is_urgent);
+    }
+
+    fn deliver(&self, jobs: impl IntoIterator<Item = Job>, is_urgent: bool) {
+        let mut state = self.state.lock();
+        state.jobs.extend(jobs);
+        state.has_urgent |= is_urgent;
+        let must_wake = mem::take(&mut state.is_asleep) || is_urgent;
+        drop(state);
+        if must_wake {
+            self.bell.notify_one();
+        }
+    }
+
+    /// Swaps the waiting jobs with an empty vector.
+    pub(super) fn collect(&self, jobs: &mut Vec<Job>) {
+        let mut state = self.state.lock();
+        state.has_urgent = false;
+        mem::swap(&mut state.jobs, jobs);
+    }
+
+    /// Waits until a job is urgent, or [`LINGER`] has passed. Returns whether there is any job.
+    pub(super) fn linger(&self) -> bool {
+        let mut state = self.state.lock();
+        self.bell.wait_while_for(&mut state, |state| !state.has_urgent, LINGER);
+        !state.jobs.is_empty()
+    }
+
+    /// Waits until there is any job.
+    pub(super) fn sleep_until(&self, deadline: Instant) {
+        let mut state = self.state.lock();
+        state.is_asleep = true;
+        self.bell.wait_while_until(&mut state, |state| state.jobs.is_empty(), deadline);
+        state.is_asleep = false;
+    }
+}

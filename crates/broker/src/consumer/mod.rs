@@ -1,0 +1,321 @@
+//! One consumer: what it wants, what it holds, and the queues that feed it.
+
+mod window;
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use parking_lot::Mutex;
+use towline_message::{ConsumerId, Destination, Message, MessageId, Millis, Text};
+use towline_selector::Selector;
+use towline_store::Position;
+
+use self::window::{Held, Window};
+use crate::client::Subscribe;
+use crate::committer::Job;
+use crate::effects::Effects;
+use crate::error::{Error, ErrorKind};
+use crate::outbox::{Delivery, Event, Outbox};
+use crate::queue::{Queue, Role, Waiting};
+
+/// What an acknowledgement says of its messages.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AckKind {
+    /// The application has seen everything up to the last. That makes room for more, and removes nothing.
+    Seen,
+    /// The range is consumed.
+    Consumed,
+    /// The last alone is consumed.
+    ConsumedOne,
+    /// The range cannot be processed, for this reason, and goes to the dead-letter queue.
+    Rejected(Option<Text>),
+    /// The range had expired by the client's clock.
+    Expired,
+}
+
+/// An acknowledgement of messages that one consumer holds.
+#[derive(Clone, Debug)]
+pub struct Ack {
+    /// What it says.
+    pub kind: AckKind,
+    /// The first message of the range, in the order of delivery; by default the oldest that the consumer holds.
+    pub first: Option<MessageId>,
+    /// The last message of the range.
+    pub last: MessageId,
+    /// How many messages the client believes the range to have.
+    pub count: usize,
+}
+
+/// How far the application had got when its consumer closed. What it saw counts as delivered once more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastDelivered {
+    /// It saw nothing.
+    Nothing,
+    /// It saw the message with this [`Delivery::sequence`] last.
+    Sequence(u64),
+    /// It may have seen everything.
+    Unknown,
+}
+
+/// Tells consumers apart within this run of the broker, and orders them by age.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct ConsumerKey(pub(crate) u64);
+
+/// A message that has left its queue for a consumer.
+pub(crate) struct Loan {
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) position: Position,
+    pub(crate) expiration: Millis,
+    redeliveries: u32,
+    stored: bool,
+}
+
+pub(crate) type Acked = Held<Loan>;
+
+impl Loan {
+    /// Whether the store has to remove the message once it is consumed.
+    pub(crate) fn is_stored(&self) -> bool {
+        self.stored && self.queue.role != Role::Browser
+    }
+
+    pub(crate) fn is_tracked(&self) -> bool {
+        self.queue.role.may_redeliver(self.stored)
+    }
+
+    /// Forgets the message. If it is stored, the store must have removed it.
+    pub(crate) fn settle(&self) {
+        if self.is_tracked() {
+            self.queue.settle(self.position);
+        }
+    }
+
+    pub(crate) fn give_back(self, was_seen: bool, except: Option<ConsumerKey>, effects: &mut Effects) {
+        if !self.is_tracked() {
+            return;
+        }
+        let redeliveries = was_seen.then(|| self.redeliveries.saturating_add(1));
+        self.queue.give_back(self.position, redeliveries, self.expiration, except, effects);
+        if let Some(redeliveries) = redeliveries.filter(|_| self.stored) {
+            effects.submit(Job::Recount(self.queue, self.position, redeliveries));
+        }
+    }
+}
+
+pub(crate) struct Consumer {
+    pub(crate) key: ConsumerKey,
+    pub(crate) id: ConsumerId,
+    /// The members of its destination.
+    pub(crate) members: Vec<Destination>,
+    pub(crate) selector: Option<Selector>,
+    pub(crate) no_local: bool,
+    pub(crate) priority: i8,
+    pub(crate) exclusive: bool,
+    pub(crate) browser: bool,
+    pub(crate) outbox: Arc<Outbox>,
+    /// It is to be told when its queues have nothing more for it. Changed only under the lock.
+    awaits_end: AtomicBool,
+    state: Mutex<State>,
+}
+
+struct State {
+    window: Window<Loan>,
+    sources: Vec<Arc<Queue>>,
+    /// The sources that found it full, in the order they will be served.
+    starved: VecDeque<Arc<Queue>>,
+    closed: bool,
+}
+
+impl Consumer {
+    pub(crate) fn new(key: ConsumerKey, request: &Subscribe, outbox: Arc<Outbox>) -> Result<Arc<Self>, Error> {
+        let window = Window::new(request.prefetch as usize);
+        Ok(Arc::new(Self {
+            key,
+            id: request.id.clone(),
+            members: request.destination.members(),
+            selector: request.selector().map(|text| Selector::parse(text)).transpose()?,
+            no_local: request.no_local,
+            priority: request.priority,
+            exclusive: request.exclusive,
+            browser: request.browser,
+            outbox,
+            awaits_end: AtomicBool::new(false),
+            state: Mutex::new(State { window, sources: Vec::new(), starved: VecDeque::new(), closed: false }),
+        }))
+    }
+
+    pub(crate) fn add_source(&self, queue: Arc<Queue>) {
+        self.state.lock().sources.push(queue);
+    }
+
+    pub(crate) fn wants(&self, message: &Message, redeliveries: u32) -> bool {
+        !(self.no_local && message.id.producer.connection == self.id.connection)
+            && self.selector.as_ref().is_none_or(|selector| selector.matches(message, redeliveries))
+    }
+
+    /// Takes a message if there is room. If not, the queue is dispatched again once there is.
+    pub(crate) fn offer(
+        self: &Arc<Self>,
+        queue: &Arc<Queue>,
+        position: Position,
+        waiting: &Waiting,
+        first_in_group: bool,
+        effects: &mut Effects,
+    ) -> bool {
+        let Waiting { message, redeliveries, stored, bytes } = waiting;
+        let delivery = || Delivery {
+            consumer: self.id.clone(),
+            message: message.clone(),
+            destination: if queue.role.is_subscription() { &message.destination } else { &queue.destination }.clone(),
+            sequence: position.sequence,
+            redeliveries: *redeliveries,
+            first_in_group,
+        };
+        let mut state = self.state.lock();
+        if state.closed {
+            return false;
+        }
+        if !state.window.has_room() || !self.outbox.deliver(self, *bytes, delivery, effects) {
+            state.starved.push_back(queue.clone());
+            return false;
+        }
+        let (queue, expiration) = (queue.clone(), message.expiration);
+        let loan = Loan { queue, position, expiration, redeliveries: *redeliveries, stored: *stored };
+        state.window.push(message.id.clone(), loan);
+        if !self.browser && self.awaits_end() {
+            self.awaits_end.store(false, SeqCst);
+        }
+        true
+    }
+
+    /// Fills whatever room it has, and tells it if it has reached the end that it waits for.
+    pub(crate) fn resume(&self, now: Millis, effects: &mut Effects) {
+        let starved = self.state.lock().starved.len();
+        for _ in 0..starved {
+            let mut state = self.state.lock();
+            let has_room = state.window.has_room();
+            let Some(queue) = state.starved.pop_front_if(|_| has_room) else { break };
+            drop(state);
+            queue.refill(self.key, now, effects);
+        }
+        if self.awaits_end() {
+            let sources = self.state.lock().sources.clone();
+            if sources.iter().all(|queue| queue.is_exhausted_for(self.key)) {
+                let mut state = self.state.lock();
+                if self.awaits_end.swap(false, SeqCst) {
+                    state.window.end_pull();
+                    self.outbox.push(Event::Nothing(self.id.clone()), effects);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn awaits_end(&self) -> bool {
+        self.awaits_end.load(SeqCst)
+    }
+
+    /// Has a browser told when it has seen everything.
+    pub(crate) fn browse(self: &Arc<Self>, effects: &mut Effects) {
+        self.awaits_end.store(true, SeqCst);
+        effects.resume(self.clone());
+    }
+
+    pub(crate) fn pull(self: &Arc<Self>, only_what_waits: bool, effects: &mut Effects) {
+        let mut state = self.state.lock();
+        if state.window.pull() {
+            self.awaits_end.store(only_what_waits || self.browser, SeqCst);
+            effects.resume(self.clone());
+        }
+    }
+
+    pub(crate) fn end_pull(&self, effects: &mut Effects) {
+        let mut state = self.state.lock();
+        if state.window.end_pull() {
+            self.awaits_end.store(false, SeqCst);
+            self.outbox.push(Event::Nothing(self.id.clone()), effects);
+        }
+    }
+
+    pub(crate) fn set_prefetch(self: &Arc<Self>, prefetch: u32, effects: &mut Effects) {
+        self.state.lock().window.set_prefetch(prefetch as usize);
+        effects.resume(self.clone());
+    }
+
+    /// Applies an acknowledgement, and moves the messages that it takes from the consumer to `acked`.
+    pub(crate) fn acknowledge(
+        self: &Arc<Self>,
+        ack: &Ack,
+        in_transaction: bool,
+        acked: &mut Vec<Acked>,
+        effects: &mut Effects,
+    ) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        let State { window, starved, sources, .. } = &mut *state;
+        let range = match ack.kind {
+            AckKind::Seen => window.find_seen(&ack.last),
+            AckKind::ConsumedOne => window.find(Some(&ack.last), &ack.last, 1),
+            _ => window.find(ack.first.as_ref(), &ack.last, ack.count),
+        };
+        // Where an acknowledgement only makes room, a client that miscounts can do no harm.
+        let is_exact = sources.iter().any(|queue| queue.role.may_redeliver(false));
+        let must_count = ack.kind == AckKind::Consumed && is_exact && !in_transaction;
+        match range.filter(|range| !must_count || range.len() == ack.count) {
+            Some(range) if ack.kind == AckKind::Seen => window.mark_seen(range),
+            Some(range) => acked.extend(window.drain(range)),
+            // Stale acknowledgements follow a failover. Their messages come again, which only a transaction must know.
+            None if ack.kind == AckKind::Seen || !is_exact => {}
+            None if !in_transaction && (ack.kind == AckKind::ConsumedOne || window.is_unused()) => {}
+            None => {
+                let Ack { count, last, .. } = ack;
+                let problem = format!("Unmatched acknowledge: {} does not hold {count} messages up to {last}", self.id);
+                return Err(Error::new(ErrorKind::IllegalState, problem));
+            }
+        }
+        if !starved.is_empty() {
+            effects.resume(self.clone());
+        }
+        Ok(())
+    }
+
+    /// Undoes the acknowledgements of a transaction.
+    pub(crate) fn restore(&self, acked: Vec<Acked>, effects: &mut Effects) {
+        let mut state = self.state.lock();
+        if state.closed {
+            drop(state);
+            acked.into_iter().for_each(|held| held.item.give_back(true, None, effects));
+        } else {
+            state.window.restore(acked.into_iter());
+        }
+    }
+
+    /// Returns its messages and leaves its queues, which are returned.
+    pub(crate) fn close(&self, last: LastDelivered, effects: &mut Effects) -> Vec<Arc<Queue>> {
+        let mut state = self.state.lock();
+        state.closed = true;
+        state.starved.clear();
+        self.awaits_end.store(false, SeqCst);
+        let (known_seen, loans, sources) =
+            (state.window.seen(), state.window.take_all(), mem::take(&mut state.sources));
+        drop(state);
+
+        let seen = match last {
+            LastDelivered::Nothing => 0,
+            LastDelivered::Unknown => loans.len(),
+            LastDelivered::Sequence(last) => {
+                // A closing connection names one message for all its consumers; a subscription's order is the broker's.
+                let was_seen = |loan: &Loan| match loan.queue.role {
+                    Role::Durable => loan.position.sequence <= last,
+                    _ => loan.position.sequence == last,
+                };
+                loans.iter().rposition(was_seen).map_or(0, |index| index + 1)
+            }
+        };
+        // It keeps its groups and its exclusivity until the messages are back, so that nothing overtakes them.
+        for (index, loan) in loans.into_iter().enumerate() {
+            loan.give_back(index < seen.max(known_seen), None, effects);
+        }
+        sources.iter().for_each(|queue| queue.detach(self.key, effects));
+        sources
+    }
+}

@@ -1,0 +1,236 @@
+//! Decides which consumer gets which message.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use towline_message::Millis;
+use towline_store::Position;
+
+use super::backlog::{Backlog, Waiting};
+use super::cursor::Cursor;
+use super::groups::Groups;
+use super::{Queue, Role};
+use crate::consumer::{Consumer, ConsumerKey};
+use crate::effects::Effects;
+
+/// A pass ends after looking at this much, so that the sockets are written and the queue's lock is free meanwhile.
+const PASS_BYTES: usize = 256 << 10;
+
+struct Subscriber {
+    consumer: Arc<Consumer>,
+    cursor: Cursor,
+    /// It turned a message down for lack of room, and will say when it has some.
+    full: bool,
+    /// It passed over a message only because another consumer owned the group.
+    passed_a_group: bool,
+}
+
+/// What a pass left undone.
+#[derive(Default)]
+pub(crate) struct Pass {
+    /// It ran out of its allowance.
+    pub(crate) unfinished: bool,
+    /// The gaps at which consumers wait.
+    pub(crate) blocked_at: SmallVec<[Position; 2]>,
+    /// Messages that it found expired, and left where they were.
+    pub(crate) expired: Vec<Position>,
+}
+
+enum Offer {
+    Taken,
+    /// Those with room want other messages.
+    Declined,
+    /// Nobody who has come this far has room.
+    NoRoom,
+}
+
+#[derive(Default)]
+pub(crate) struct Dispatcher {
+    /// By priority, and within a priority by whose turn it is.
+    subscribers: VecDeque<Subscriber>,
+    exclusive: Option<ConsumerKey>,
+    groups: Groups,
+    /// No cursor has been past this.
+    furthest: Position,
+}
+
+impl Dispatcher {
+    pub(crate) fn consumers(&self) -> impl Iterator<Item = &Arc<Consumer>> {
+        self.subscribers.iter().map(|subscriber| &subscriber.consumer)
+    }
+
+    pub(crate) fn attach(&mut self, consumer: Arc<Consumer>) {
+        self.line_up(Subscriber { consumer, cursor: Cursor::default(), full: false, passed_a_group: false });
+        self.elect_exclusive();
+    }
+
+    pub(crate) fn detach(&mut self, key: ConsumerKey) {
+        self.subscribers.retain(|subscriber| subscriber.consumer.key != key);
+        self.elect_exclusive();
+        if self.groups.release(key) {
+            self.reopen_groups(Position::START);
+            self.subscribers.iter_mut().for_each(|subscriber| subscriber.passed_a_group = false);
+        }
+    }
+
+    pub(crate) fn make_room(&mut self, key: ConsumerKey) {
+        if let Some(subscriber) = self.subscribers.iter_mut().find(|subscriber| subscriber.consumer.key == key) {
+            subscriber.full = false;
+        }
+    }
+
+    /// Has everyone but `except` look at a message that appeared at `position`.
+    pub(crate) fn revisit(&mut self, position: Position, except: Option<ConsumerKey>) {
+        if position < self.furthest {
+            let others = self.subscribers.iter_mut().filter(|subscriber| Some(subscriber.consumer.key) != except);
+            others.for_each(|subscriber| subscriber.cursor.revisit(position));
+        }
+    }
+
+    pub(crate) fn rewind(&mut self) {
+        self.subscribers.iter_mut().for_each(|subscriber| subscriber.cursor.rewind(Position::START));
+    }
+
+    /// Whether nothing that waits now will go to this consumer.
+    pub(crate) fn is_exhausted_for(&self, key: ConsumerKey, backlog: &Backlog) -> bool {
+        let eligible = self.subscribers.iter().find(|subscriber| subscriber.consumer.key == key && self.may_take(key));
+        eligible
+            .map(|subscriber| subscriber.cursor.at())
+            .is_none_or(|at| backlog.first_in(at..Position::END).is_none() && backlog.gap_from(at).is_none())
+    }
+
+    /// Hands out what can be handed out.
+    ///
+    /// It walks the backlog in runs. A run starts at the rearmost cursor and takes along every consumer it meets. It
+    /// ends at a gap, where they all wait for the store; the next run starts at the first cursor beyond.
+    pub(crate) fn pass(
+        &mut self,
+        queue: &Arc<Queue>,
+        backlog: &mut Backlog,
+        now: Millis,
+        effects: &mut Effects,
+    ) -> Pass {
+        let mut pass = Pass::default();
+        let mut allowance = PASS_BYTES;
+        let mut floor = Position::START;
+        'runs: while let Some(mut at) = self.hungry(floor).map(|subscriber| subscriber.cursor.at()).min() {
+            let gap = backlog.gap_from(at);
+            while let Some((position, waiting)) = backlog.first_in(at..gap.unwrap_or(Position::END)) {
+                if allowance == 0 {
+                    self.advance(floor, at);
+                    pass.unfinished = true;
+                    return pass;
+                }
+                allowance = allowance.saturating_sub(waiting.bytes);
+                at = position.next();
+                if waiting.message.is_expired(now) {
+                    pass.expired.push(position);
+                    continue;
+                }
+                match self.offer(queue, floor, position, waiting, effects) {
+                    Offer::Taken if queue.role.may_redeliver(waiting.stored) => drop(backlog.check_out(position)),
+                    Offer::Taken => drop(backlog.remove(position)),
+                    Offer::Declined => {}
+                    Offer::NoRoom => continue 'runs,
+                }
+            }
+            self.advance(floor, gap.unwrap_or(at));
+            let Some(gap) = gap else { break };
+            if self.hungry(floor).any(|subscriber| subscriber.cursor.at() == gap) {
+                pass.blocked_at.push(gap);
+            }
+            floor = gap.next();
+        }
+        pass
+    }
+
+    fn offer(
+        &mut self,
+        queue: &Arc<Queue>,
+        floor: Position,
+        position: Position,
+        waiting: &Waiting,
+        effects: &mut Effects,
+    ) -> Offer {
+        let message = &waiting.message;
+        let group = message.group_id.as_ref().filter(|_| matches!(queue.role, Role::Queue | Role::TempQueue));
+        let owner = group.and_then(|group| self.groups.owner(group));
+        let mut outcome = Offer::NoRoom;
+        for index in 0..self.subscribers.len() {
+            if !self.is_hungry(&self.subscribers[index], floor) || self.subscribers[index].cursor.at() > position {
+                continue;
+            }
+            let subscriber = &mut self.subscribers[index];
+            let key = subscriber.consumer.key;
+            if !queue.role.is_subscription() && !subscriber.consumer.wants(message, waiting.redeliveries) {
+                outcome = Offer::Declined;
+            } else if owner.is_some_and(|owner| owner != key) {
+                subscriber.passed_a_group = true;
+                outcome = Offer::Declined;
+            } else if subscriber.consumer.offer(queue, position, waiting, group.is_some() && owner.is_none(), effects) {
+                self.end_turn(index);
+                match group {
+                    Some(group) if message.group_sequence < 0 => {
+                        self.groups.close(group);
+                        self.reopen_groups(position.next());
+                    }
+                    Some(group) if owner.is_none() => self.groups.assign(group, key),
+                    _ => {}
+                }
+                return Offer::Taken;
+            } else {
+                subscriber.full = true;
+                subscriber.cursor.advance(position);
+                self.furthest = self.furthest.max(position);
+            }
+        }
+        outcome
+    }
+
+    fn may_take(&self, key: ConsumerKey) -> bool {
+        self.exclusive.is_none_or(|exclusive| exclusive == key)
+    }
+
+    fn is_hungry(&self, subscriber: &Subscriber, floor: Position) -> bool {
+        !subscriber.full && subscriber.cursor.at() >= floor && self.may_take(subscriber.consumer.key)
+    }
+
+    fn hungry(&self, floor: Position) -> impl Iterator<Item = &Subscriber> {
+        self.subscribers.iter().filter(move |subscriber| self.is_hungry(subscriber, floor))
+    }
+
+    /// Cursors stand still during a run, so that a message costs the same however many consumers there are.
+    fn advance(&mut self, floor: Position, to: Position) {
+        self.furthest = self.furthest.max(to);
+        for index in 0..self.subscribers.len() {
+            if self.is_hungry(&self.subscribers[index], floor) {
+                self.subscribers[index].cursor.advance(to);
+            }
+        }
+    }
+
+    fn end_turn(&mut self, index: usize) {
+        if self.subscribers.len() > 1
+            && let Some(subscriber) = self.subscribers.remove(index)
+        {
+            self.line_up(subscriber);
+        }
+    }
+
+    fn line_up(&mut self, subscriber: Subscriber) {
+        let place = self.subscribers.partition_point(|other| other.consumer.priority >= subscriber.consumer.priority);
+        self.subscribers.insert(place, subscriber);
+    }
+
+    fn elect_exclusive(&mut self) {
+        let candidates = self.consumers().filter(|consumer| consumer.exclusive);
+        self.exclusive = candidates.min_by_key(|consumer| (Reverse(consumer.priority), consumer.key)).map(|c| c.key);
+    }
+
+    fn reopen_groups(&mut self, from: Position) {
+        let passed = self.subscribers.iter_mut().filter(|subscriber| subscriber.passed_a_group);
+        passed.for_each(|subscriber| subscriber.cursor.rewind(from));
+    }
+}

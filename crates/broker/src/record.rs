@@ -1,0 +1,83 @@
+//! The encoding of the broker's keyed records. `docs/journal.md` lists them.
+
+use bytes::{Buf, BufMut, Bytes};
+use towline_message::Text;
+
+/// The first byte of a key.
+#[derive(Clone, Copy, Debug)]
+#[repr(u8)]
+pub(crate) enum Table {
+    Connection = b'c',
+    Producer = b'p',
+    Queue = b'q',
+    Subscription = b's',
+}
+
+/// A record that its checksum vouches for, but that this version cannot read.
+#[derive(Debug, thiserror::Error)]
+#[error("the store holds a record that this version of Towline cannot read")]
+pub(crate) struct Unreadable;
+
+impl From<Unreadable> for towline_store::Error {
+    fn from(error: Unreadable) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Writer(Vec<u8>);
+
+impl Writer {
+    pub(crate) fn key(table: Table) -> Self {
+        Self(vec![table as u8])
+    }
+
+    pub(crate) fn number(mut self, number: i64) -> Self {
+        self.0.put_i64(number);
+        self
+    }
+
+    pub(crate) fn flag(mut self, flag: bool) -> Self {
+        self.0.put_u8(flag.into());
+        self
+    }
+
+    pub(crate) fn text(mut self, text: &Text) -> Self {
+        self.0.put_u32(text.java_bytes().len() as u32);
+        self.0.put_slice(text.java_bytes());
+        self
+    }
+
+    pub(crate) fn finish(self) -> Bytes {
+        self.0.into()
+    }
+}
+
+pub(crate) struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    pub(crate) fn key(key: &'a [u8]) -> Self {
+        Self(key.get(1..).unwrap_or_default())
+    }
+
+    pub(crate) fn value(value: &'a [u8]) -> Self {
+        Self(value)
+    }
+
+    pub(crate) fn is_done(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn number(&mut self) -> Result<i64, Unreadable> {
+        self.0.try_get_i64().map_err(|_| Unreadable)
+    }
+
+    pub(crate) fn flag(&mut self) -> Result<bool, Unreadable> {
+        self.0.try_get_u8().map(|byte| byte != 0).map_err(|_| Unreadable)
+    }
+
+    pub(crate) fn text(&mut self) -> Result<Text, Unreadable> {
+        let length = self.0.try_get_u32().map_err(|_| Unreadable)?;
+        self.0.split_off(..length as usize).map(Text::from_java).ok_or(Unreadable)
+    }
+}

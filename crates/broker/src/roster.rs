@@ -1,0 +1,57 @@
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use towline_message::Text;
+
+use crate::HashMap;
+use crate::error::{Error, ErrorKind};
+use crate::outbox::Outbox;
+
+/// Who a connection says it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// Chosen by the client, and kept when it reconnects.
+    pub connection_id: Text,
+    /// The JMS client id, which one connection has at a time.
+    pub client_id: Text,
+}
+
+/// The connections that are logged in.
+#[derive(Default)]
+pub(crate) struct Roster {
+    connections: HashMap<Text, Seat>,
+    /// The connection that has each client id.
+    client_ids: HashMap<Text, Text>,
+}
+
+struct Seat {
+    outbox: Arc<Outbox>,
+    successors: Vec<Waker>,
+}
+
+impl Roster {
+    /// Seats a connection. An earlier one with the same id is told to go, and this one waits until it has.
+    pub(crate) fn poll_enter(&mut self, who: &Identity, outbox: &Arc<Outbox>, cx: &Context) -> Poll<Result<(), Error>> {
+        if self.client_ids.get(&who.client_id).is_some_and(|holder| *holder != who.connection_id) {
+            let problem = format!("client id {:?} is already connected", who.client_id);
+            return Poll::Ready(Err(Error::new(ErrorKind::ClientIdInUse, problem)));
+        }
+        if let Some(seat) = self.connections.get_mut(&who.connection_id) {
+            seat.successors.push(cx.waker().clone());
+            seat.outbox.displace();
+            return Poll::Pending;
+        }
+        self.connections.insert(who.connection_id.clone(), Seat { outbox: outbox.clone(), successors: Vec::new() });
+        self.client_ids.insert(who.client_id.clone(), who.connection_id.clone());
+        Poll::Ready(Ok(()))
+    }
+
+    pub(crate) fn leave(&mut self, who: &Identity) {
+        self.client_ids.remove(&who.client_id);
+        self.connections.remove(&who.connection_id).into_iter().flat_map(|seat| seat.successors).for_each(Waker::wake);
+    }
+
+    pub(crate) fn wake_all(&self) {
+        self.connections.values().for_each(|seat| seat.outbox.wake());
+    }
+}
