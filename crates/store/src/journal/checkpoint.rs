@@ -1,0 +1,118 @@
+//! A checkpoint: one record that lists the segments, the index pages and the keyed records.
+
+use super::control::Control;
+use super::edit::{decode_place, encode_place};
+use super::error::{Context, JournalError, Result};
+use super::page::{IndexPage, Stored};
+use super::record::{Extent, HEADER_BYTES, Kind};
+use super::segments::{Segment, Span};
+use super::state::State;
+use crate::codec::{Malformed, Sink, Source};
+use crate::{Disk, Task};
+
+/// A checkpoint that is durable in the log.
+pub(super) struct Checkpoint {
+    pub(super) extent: Extent,
+    /// The segments that only earlier checkpoints need.
+    pub(super) retired: Vec<Span>,
+}
+
+/// Yields the retired segments, once the control file points past them.
+pub(super) type Publication = Box<dyn Task<Result<Vec<Span>>>>;
+
+impl Checkpoint {
+    /// Writes and syncs a checkpoint, unless there is no room.
+    pub(super) fn write(state: &mut State<impl Disk>) -> Result<Option<Self>> {
+        state.log.commit_beyond(0)?;
+        if !state.index.directory.write_all(&mut state.log)? {
+            return Ok(None);
+        }
+        let head = state.log.head();
+        let is_unneeded = |segment: &Segment| segment.span.end <= head && segment.weight() == 0;
+        let payload = encode(state, |segment| segment.span.start < head && !is_unneeded(segment));
+        if state.log.room() < (HEADER_BYTES + payload.len()) as u64 {
+            return Ok(None);
+        }
+        let extent = state.log.append(Kind::Checkpoint, &[&payload])?;
+        state.log.sync()?;
+        state.index.directory.found_damage = false;
+        Ok(Some(Self { extent, retired: state.log.segments.retire(is_unneeded) }))
+    }
+
+    /// Fills an empty state from the checkpoint at `extent`, and returns it with its epoch.
+    pub(super) fn load(state: &mut State<impl Disk>, extent: Extent) -> Result<(Self, u32)> {
+        let segments = &mut state.log.segments;
+        if !segments.holds(extent) {
+            return Err(segments.missing(segments.unbroken_end(extent.address, extent.end())));
+        }
+        let mut record = vec![0; extent.bytes as usize];
+        segments.read(extent.address, &mut record)?;
+        let verified = state.log.salt.verify(&record, extent.address, Kind::Checkpoint);
+        let loaded = verified.and_then(|(header, payload)| Some((header.epoch, decode(state, payload).ok()?)));
+        let segments = &mut state.log.segments;
+        let (epoch, needed) = loaded.ok_or_else(|| segments.damaged(extent.address, "the checkpoint is unreadable"))?;
+        for &(span, weight) in &needed {
+            let Ok(index) = segments.table.binary_search_by_key(&span, |segment| segment.span) else {
+                return Err(JournalError::Missing(segments.disk.folder().join(span.to_string())));
+            };
+            segments.table[index].saved_weight = weight;
+        }
+        let is_listed = |span: Span| needed.binary_search_by_key(&span, |(span, _)| *span).is_ok();
+        let retired = segments.retire(|segment| segment.span.end <= extent.address && !is_listed(segment.span));
+        Ok((Self { extent, retired }, epoch))
+    }
+
+    /// Starts to point the control file at this checkpoint.
+    pub(super) fn publish(self, state: &State<impl Disk>) -> Result<Publication> {
+        let (control, disk) = (Control { salt: state.log.salt, checkpoint: self.extent }, &state.log.segments.disk);
+        let own_disk = disk.clone();
+        disk.spawn(move || control.overwrite(&own_disk).map(|()| self.retired)).context("start work on", disk, "")
+    }
+}
+
+fn encode(state: &State<impl Disk>, is_needed: impl Fn(&Segment) -> bool) -> Vec<u8> {
+    let directory = &state.index.directory;
+    let mut sink = Vec::with_capacity(directory.pages().len() * Stored::MAX_BYTES / 2 + state.records.log_bytes());
+
+    let segments = state.log.segments.table.iter().filter(|segment| is_needed(segment));
+    sink.count(segments.clone().count());
+    for segment in segments {
+        sink.unsigned(segment.span.start);
+        sink.unsigned(segment.span.end);
+        sink.unsigned(segment.saved_weight);
+    }
+
+    let pages = directory.pages().iter().map(|(key, page)| (key, page.stored.as_ref().expect("all were written")));
+    let pages = pages.filter(|(_, stored)| stored.lasting.entries > 0);
+    sink.count(pages.clone().count());
+    for (key, stored) in pages {
+        encode_place(*key, &mut sink);
+        stored.encode(&mut sink);
+    }
+
+    sink.count(state.records.len());
+    for (key, value) in state.records.starting_with(b"") {
+        sink.sized(key);
+        sink.sized(value);
+    }
+    sink
+}
+
+/// Returns the segments that the checkpoint needs, with their saved weights.
+fn decode(state: &mut State<impl Disk>, payload: &[u8]) -> Result<Vec<(Span, u64)>, Malformed> {
+    let source = &mut Source(payload);
+    let mut segments = Vec::new();
+    for _ in 0..source.unsigned::<usize>()? {
+        segments.push((Span { start: source.unsigned()?, end: source.unsigned()? }, source.unsigned()?));
+    }
+    for _ in 0..source.unsigned::<usize>()? {
+        let (key, stored) = (decode_place(source)?, Stored::decode(source)?);
+        state.log.segments.claim(stored.claim());
+        state.index.directory.live_bytes += stored.all.bytes;
+        state.index.directory.insert(key, IndexPage { stored: Some(stored), resident: None });
+    }
+    for _ in 0..source.unsigned::<usize>()? {
+        state.records.put(source.sized()?, source.sized()?);
+    }
+    Ok(segments)
+}

@@ -1,0 +1,75 @@
+use std::io;
+use std::path::PathBuf;
+
+use crate::{Disk, Error};
+
+pub(super) type Result<T, E = JournalError> = std::result::Result<T, E>;
+
+/// Why a journal could not be opened, or can no longer be used. [`Error::Failed`] holds one of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum JournalError {
+    /// Another process has the folder.
+    #[error("the data folder {0} is locked by another process")]
+    Locked(PathBuf),
+    /// A later release wrote the folder.
+    #[error("{file} has format version {found}, which is newer than version {known} that this release reads")]
+    NewerFormat {
+        /// The file that states the version.
+        file: PathBuf,
+        /// The version that it states.
+        found: u32,
+        /// The version that this release reads.
+        known: u32,
+    },
+    /// Bytes that were once durable have changed.
+    #[error("{file} is damaged at offset {offset}: {cause}")]
+    Damaged {
+        /// The file.
+        file: PathBuf,
+        /// Where in the file the damaged record starts.
+        offset: u64,
+        /// What is wrong there.
+        cause: &'static str,
+    },
+    /// A file is gone, or shorter than what was written to it.
+    #[error("{0} is missing or has been cut short")]
+    Missing(PathBuf),
+    /// The file system refused.
+    #[error("cannot {action} {path}: {cause}")]
+    Io {
+        /// What was tried.
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// The file system's answer.
+        cause: io::Error,
+    },
+    /// A message, or the other changes of one write, would not fit in a record.
+    #[error("{0} bytes are too many for one record of the journal, whose limit is 2 GiB")]
+    TooLarge(usize),
+    /// An option is out of range.
+    #[error("the journal's {0}")]
+    InvalidOption(&'static str),
+    /// An earlier call failed, or closed the journal.
+    #[error("the journal has stopped: {0}")]
+    Stopped(String),
+}
+
+impl From<JournalError> for Error {
+    fn from(error: JournalError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// Says what was being done, and to which file.
+pub(super) trait Context<T> {
+    /// An empty `name` stands for the folder.
+    fn context(self, action: &'static str, disk: &impl Disk, name: impl ToString) -> Result<T>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn context(self, action: &'static str, disk: &impl Disk, name: impl ToString) -> Result<T> {
+        self.map_err(|cause| JournalError::Io { action, path: disk.folder().join(name.to_string()), cause })
+    }
+}

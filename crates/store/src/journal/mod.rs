@@ -1,0 +1,122 @@
+//! The store that keeps its data in a folder. `docs/journal.md` describes the format and the reasons for it.
+
+mod checkpoint;
+mod compaction;
+mod control;
+mod directory;
+mod edit;
+mod error;
+mod housekeeping;
+mod index;
+mod log;
+mod options;
+mod page;
+mod reading;
+mod record;
+mod records;
+mod recovery;
+mod scan;
+mod segments;
+mod state;
+mod supply;
+
+use std::path::Path;
+
+use bytes::Bytes;
+
+pub use self::error::JournalError;
+use self::error::Result;
+pub use self::housekeeping::Activity;
+use self::housekeeping::Housekeeper;
+pub use self::options::JournalOptions;
+use self::reading::Reader;
+use self::state::State;
+use crate::{Change, Disk, Error, ListSummary, Page, Query, RealDisk, Store, Usage};
+
+/// A [`Store`] on an append-only log. It holds its folder's lock until it is dropped.
+pub struct Journal<D: Disk = RealDisk> {
+    // Dropped first, so that its work on the disk has ended before the lock is given up.
+    housekeeper: Housekeeper,
+    state: State<D>,
+    reader: Reader,
+    /// Why no more calls are taken.
+    stopped: Option<String>,
+}
+
+impl Journal {
+    /// Opens the journal in `folder`, or starts one there. The folder is made if need be.
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        let refused = |cause| JournalError::Io { action: "open the data folder", path: folder.into(), cause };
+        Self::open_on(RealDisk::new(folder).map_err(refused)?, JournalOptions::default())
+    }
+}
+
+impl<D: Disk> Journal<D> {
+    /// Opens the journal on `disk`, or starts one there.
+    pub fn open_on(disk: D, options: JournalOptions) -> Result<Self, Error> {
+        let (state, checkpoint) = recovery::recover(disk, options)?;
+        let housekeeper = Housekeeper::new(&state, checkpoint, options)?;
+        Ok(Self { housekeeper, state, reader: Reader::default(), stopped: None })
+    }
+
+    /// What housekeeping has done since the journal was opened.
+    pub fn activity(&self) -> Activity {
+        self.housekeeper.activity
+    }
+
+    /// After a failure, memory and disk may disagree, so only recovery can say what holds.
+    fn unless_stopped<T>(&mut self, call: impl FnOnce(&mut Self) -> Result<T>) -> Result<T, Error> {
+        if let Some(cause) = &self.stopped {
+            return Err(JournalError::Stopped(cause.clone()).into());
+        }
+        Ok(call(self).inspect_err(|error| self.stopped = Some(error.to_string()))?)
+    }
+}
+
+impl<D: Disk> Store for Journal<D> {
+    fn write(&mut self, changes: &[Change]) -> Result<(), Error> {
+        let was_admitted = self.unless_stopped(|Self { housekeeper, state, .. }| {
+            let room_bytes = state::room_for(changes)?;
+            let is_admitted = changes.is_empty() || housekeeper.admit(state, changes, room_bytes)?;
+            if is_admitted {
+                let touched = state.write(changes, room_bytes)?;
+                housekeeper.note_write(state, touched);
+            }
+            Ok(is_admitted)
+        })?;
+        if was_admitted { Ok(()) } else { Err(Error::Full) }
+    }
+
+    fn sync(&mut self) -> Result<(), Error> {
+        self.unless_stopped(|journal| journal.state.log.sync())
+    }
+
+    fn read(&mut self, query: &Query) -> Result<Page, Error> {
+        self.unless_stopped(|journal| journal.reader.read(&mut journal.state, query))
+    }
+
+    fn lists(&mut self) -> Result<Vec<ListSummary>, Error> {
+        self.unless_stopped(|journal| Ok(journal.state.index.summaries()))
+    }
+
+    fn records(&mut self, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>, Error> {
+        self.unless_stopped(|journal| {
+            let found = journal.state.records.starting_with(prefix);
+            Ok(found.map(|(key, value)| (Bytes::copy_from_slice(key), Bytes::copy_from_slice(value))).collect())
+        })
+    }
+
+    fn maintain(&mut self, idle: bool) -> Result<bool, Error> {
+        self.unless_stopped(|journal| journal.housekeeper.maintain(&mut journal.state, idle))
+    }
+
+    fn usage(&self) -> Usage {
+        Usage { live_bytes: self.state.index.directory.live_bytes, full: self.housekeeper.is_full() }
+    }
+
+    fn close(&mut self) -> Result<(), Error> {
+        self.unless_stopped(|journal| journal.housekeeper.close(&mut journal.state))?;
+        self.stopped = Some("it was closed".into());
+        Ok(())
+    }
+}

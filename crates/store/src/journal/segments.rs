@@ -1,0 +1,217 @@
+//! The files that hold the log, and how much of each is still needed.
+//!
+//! The log is one run of addresses. Each segment holds a span of it, and a record may cross from one to the next.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::error::{Context, JournalError, Result};
+use super::record::Extent;
+use crate::{Disk, DiskFile};
+
+/// Keeps a deep backlog from using up the process's file descriptors.
+const MAX_OPEN_FILES: usize = 16;
+
+/// A range of the log's addresses. It displays as the name of the segment that holds them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Span {
+    pub(super) start: u64,
+    pub(super) end: u64,
+}
+
+impl Span {
+    pub(super) fn parse(name: &str) -> Option<Self> {
+        let (start, end) = name.strip_suffix(".segment")?.split_once('-')?;
+        let span = Self { start: u64::from_str_radix(start, 16).ok()?, end: u64::from_str_radix(end, 16).ok()? };
+        (span.start < span.end && span.to_string() == name).then_some(span)
+    }
+
+    pub(super) fn bytes(self) -> u64 {
+        self.end - self.start
+    }
+}
+
+impl From<Extent> for Span {
+    fn from(extent: Extent) -> Self {
+        Self { start: extent.address, end: extent.end() }
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}-{:016x}.segment", self.start, self.end)
+    }
+}
+
+/// A reason to keep the segments that a record lies in.
+#[derive(Clone, Copy)]
+pub(super) struct Claim {
+    pub(super) extent: Extent,
+    /// The bytes that moving the record would cost, or this claim's share of them. Never 0.
+    pub(super) weight: u32,
+    /// Whether checkpoints carry the claim. Those of pages are worked out again, and those of volatile entries lapse.
+    pub(super) is_saved: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Segment {
+    pub(super) span: Span,
+    pub(super) saved_weight: u64,
+    unsaved_weight: u64,
+    /// The weight at which compaction found nothing that it could move: the claims of a damaged page.
+    pub(super) immovable_weight: u64,
+}
+
+impl Segment {
+    pub(super) fn new(span: Span) -> Self {
+        Self { span, ..Self::default() }
+    }
+
+    pub(super) fn weight(&self) -> u64 {
+        self.saved_weight + self.unsaved_weight
+    }
+}
+
+struct OpenFile<F> {
+    span: Span,
+    file: F,
+    is_synced: bool,
+}
+
+pub(super) struct Segments<D: Disk> {
+    pub(super) disk: D,
+    /// In order of address. There are gaps where segments have been retired, but none from the last checkpoint on.
+    pub(super) table: Vec<Segment>,
+    open: Vec<OpenFile<D::File>>,
+}
+
+impl<D: Disk> Segments<D> {
+    pub(super) fn new(disk: D, spans: impl IntoIterator<Item = Span>) -> Self {
+        Self { disk, table: spans.into_iter().map(Segment::new).collect(), open: Vec::new() }
+    }
+
+    /// The address at which the last segment ends.
+    pub(super) fn end(&self) -> u64 {
+        self.table.last().map_or(0, |last| last.span.end)
+    }
+
+    /// The total size of the last `count` segments.
+    pub(super) fn last_bytes(&self, count: usize) -> u64 {
+        self.table.iter().rev().take(count).map(|segment| segment.span.bytes()).sum()
+    }
+
+    /// The segments that end by `address`.
+    pub(super) fn before(&self, address: u64) -> &[Segment] {
+        &self.table[..self.table.partition_point(|segment| segment.span.end <= address)]
+    }
+
+    /// The first address from `start` on that no segment holds.
+    pub(super) fn unbroken_end(&self, start: u64, limit: u64) -> u64 {
+        let mut end = start;
+        for segment in &self.table[self.before(start).len()..] {
+            if segment.span.start > end || end >= limit {
+                break;
+            }
+            end = segment.span.end;
+        }
+        end.min(limit)
+    }
+
+    pub(super) fn holds(&self, extent: Extent) -> bool {
+        self.unbroken_end(extent.address, extent.end()) == extent.end()
+    }
+
+    pub(super) fn claim(&mut self, claim: Claim) {
+        self.weights(claim).for_each(|weight| *weight += u64::from(claim.weight));
+    }
+
+    pub(super) fn release(&mut self, claim: Claim) {
+        self.weights(claim).for_each(|weight| *weight -= u64::from(claim.weight));
+    }
+
+    fn weights(&mut self, claim: Claim) -> impl Iterator<Item = &mut u64> {
+        let first = self.before(claim.extent.address).len();
+        let touched = self.table[first..].iter_mut().take_while(move |it| it.span.start < claim.extent.end());
+        touched.map(move |it| if claim.is_saved { &mut it.saved_weight } else { &mut it.unsaved_weight })
+    }
+
+    /// Takes segments out of the log, and leaves their files to the caller.
+    pub(super) fn retire(&mut self, mut is_unneeded: impl FnMut(&Segment) -> bool) -> Vec<Span> {
+        let retired: Vec<_> = self.table.extract_if(.., |it| is_unneeded(it)).map(|segment| segment.span).collect();
+        self.open.retain(|open| retired.binary_search(&open.span).is_err());
+        retired
+    }
+
+    pub(super) fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.each_part("read", address, bytes.len(), |open, offset, part| open.file.read(offset, &mut bytes[part]))
+    }
+
+    pub(super) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.each_part("write", address, bytes.len(), |open, offset, part| {
+            open.is_synced = false;
+            open.file.write(offset, &bytes[part])
+        })
+    }
+
+    pub(super) fn sync(&mut self) -> Result<()> {
+        for open in self.open.iter_mut().filter(|open| !open.is_synced) {
+            open.file.sync().context("sync", &self.disk, open.span)?;
+            open.is_synced = true;
+        }
+        Ok(())
+    }
+
+    /// The file and the offset in it of an address. Of a file that is gone, only the start of the name is known.
+    pub(super) fn locate(&self, address: u64) -> (PathBuf, u64) {
+        match self.span_at(address) {
+            Some(span) => (self.disk.folder().join(span.to_string()), address - span.start),
+            None => (self.disk.folder().join(format!("{address:016x}-*.segment")), 0),
+        }
+    }
+
+    pub(super) fn damaged(&self, address: u64, cause: &'static str) -> JournalError {
+        let (file, offset) = self.locate(address);
+        JournalError::Damaged { file, offset, cause }
+    }
+
+    pub(super) fn missing(&self, address: u64) -> JournalError {
+        JournalError::Missing(self.locate(address).0)
+    }
+
+    fn span_at(&self, address: u64) -> Option<Span> {
+        self.table.get(self.before(address).len()).map(|segment| segment.span).filter(|span| span.start <= address)
+    }
+
+    fn each_part(
+        &mut self,
+        action: &'static str,
+        start: u64,
+        length: usize,
+        mut act: impl FnMut(&mut OpenFile<D::File>, u64, Range<usize>) -> std::io::Result<()>,
+    ) -> Result<()> {
+        let mut done = 0;
+        while done < length {
+            let address = start + done as u64;
+            let span = self.span_at(address).ok_or_else(|| self.missing(address))?;
+            let part = done..(span.end - start).min(length as u64) as usize;
+            done = part.end;
+            act(self.file(span)?, address - span.start, part).context(action, &self.disk, span)?;
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, span: Span) -> Result<&mut OpenFile<D::File>> {
+        if let Some(index) = self.open.iter().rposition(|open| open.span == span) {
+            return Ok(&mut self.open[index]);
+        }
+        // A written file stays open until it is synced: only that descriptor is sure to be told of a lost write.
+        while self.open.len() >= MAX_OPEN_FILES
+            && let Some(oldest) = self.open.iter().position(|open| open.is_synced)
+        {
+            self.open.remove(oldest);
+        }
+        let file = self.disk.open(&span.to_string()).context("open", &self.disk, span)?;
+        Ok(self.open.push_mut(OpenFile { span, file, is_synced: true }))
+    }
+}
