@@ -126,6 +126,17 @@ impl Client {
         if is_paused { Flow::Paused } else { Flow::Open }
     }
 
+    /// Flushes, and returns whether every request has been answered. If not, the peer is woken when more have.
+    pub fn wind_down(&mut self) -> bool {
+        self.flush();
+        self.outbox.set_paused(true);
+        let is_done = self.outbox.unfinished_bytes() == 0;
+        // The last answers may have come since, and their thread may not have flushed them yet.
+        self.batch.effects.flush(self.outbox.clone());
+        self.batch.effects.apply(&self.shared);
+        is_done
+    }
+
     /// Makes a destination. A temporary one belongs to this connection.
     pub fn create(&mut self, destination: &Destination) -> Result<(), Error> {
         let members = destination.members();

@@ -1,0 +1,205 @@
+//! From the frames of a connection that is logged in to calls on the broker.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use towline_broker::{Ack, AckKind, Client, Error, ErrorKind, LastDelivered, Pull, Receipt, Subscribe, TransactionId};
+use towline_message::{ConsumerId, ProducerId};
+use towline_openwire as wire;
+use towline_openwire::{Command, DestinationOperation, Frame, ObjectId, TransactionOperation};
+
+use super::end::End;
+use super::link::Link;
+
+/// What a Java producer charges its window for a message, on top of the body and the properties.
+const WINDOW_OVERHEAD_BYTES: usize = 1024;
+
+pub(super) struct Commands {
+    pub(super) client: Client,
+    /// The producers that have a window.
+    windowed: HashSet<ProducerId>,
+    /// When each pull with a timeout ends. The client runs no timer of its own.
+    pulls: HashMap<ConsumerId, Instant>,
+    next_pull_end: Option<Instant>,
+}
+
+impl Commands {
+    pub(super) fn new(client: Client) -> Self {
+        Self { client, windowed: HashSet::new(), pulls: HashMap::new(), next_pull_end: None }
+    }
+
+    pub(super) fn handle(&mut self, frame: Frame, link: &Link) -> Result<(), End> {
+        let receipt = if frame.response_required { Receipt::Reply(frame.id as u64) } else { Receipt::None };
+        match frame.command {
+            Command::Message(envelope) => self.send(envelope, receipt),
+            Command::MessageAck(ack) => self.acknowledge(ack, receipt),
+            Command::TransactionInfo(info) => self.transact(&info, receipt),
+            Command::KeepAliveInfo(_) if frame.response_required => link.echo(),
+            Command::ShutdownInfo(_) => {
+                self.client.answer(receipt, Ok(()));
+                return Err(End::Goodbye);
+            }
+            other => {
+                let outcome = self.control(other)?;
+                self.client.answer(receipt, outcome);
+            }
+        }
+        Ok(())
+    }
+
+    /// Carries out a command whose outcome is known at once.
+    fn control(&mut self, command: Command) -> Result<Result<(), Error>, End> {
+        let mut outcome = Ok(());
+        match command {
+            Command::ProducerInfo(info) => outcome = self.open_producer(info),
+            Command::ConsumerInfo(info) => outcome = self.client.open_consumer(&subscription(info)),
+            Command::MessagePull(pull) => self.pull(pull),
+            Command::ConsumerControl(control) => {
+                self.client.set_prefetch(&control.consumer_id, count(control.prefetch))
+            }
+            Command::RemoveInfo(info) => self.remove(&info),
+            Command::RemoveSubscriptionInfo(info) => {
+                outcome = self.client.unsubscribe(info.subscription_name.unwrap_or_default())
+            }
+            Command::DestinationInfo(info) => match info.operation {
+                DestinationOperation::Add => outcome = self.client.create(&info.destination),
+                DestinationOperation::Remove => outcome = self.client.destroy(&info.destination),
+            },
+            Command::ConnectionInfo(info) if info.connection_id.value == self.client.identity().connection_id => {}
+            Command::SessionInfo(_) | Command::ConnectionControl(_) | Command::FlushCommand(_) => {}
+            Command::KeepAliveInfo(_) | Command::Null(_) => {}
+            // Java's failover transport replays its own placeholders for replies.
+            Command::Response(_) => {}
+            other => return Err(End::OutOfTurn(other.name())),
+        }
+        Ok(outcome)
+    }
+
+    pub(super) fn next_pull_end(&self) -> Option<Instant> {
+        self.next_pull_end
+    }
+
+    pub(super) fn end_pulls(&mut self, now: Instant) {
+        self.pulls.extract_if(|_, end| *end <= now).for_each(|(consumer, _)| self.client.end_pull(&consumer));
+        self.next_pull_end = self.pulls.values().min().copied();
+    }
+
+    fn send(&mut self, envelope: wire::Envelope, mut receipt: Receipt) {
+        if receipt == Receipt::None
+            && let Some(producer) = envelope.producer_id.filter(|producer| self.windowed.contains(producer))
+        {
+            receipt =
+                Receipt::Window { producer, bytes: (WINDOW_OVERHEAD_BYTES + envelope.message.payload_bytes()) as u32 };
+        }
+        match envelope.transaction_id.as_ref().map(local).transpose() {
+            Ok(transaction) => self.client.send(envelope.message, transaction, receipt),
+            Err(error) => self.client.answer(receipt, Err(error)),
+        }
+    }
+
+    fn acknowledge(&mut self, ack: wire::MessageAck, receipt: Receipt) {
+        let kind = match ack.kind {
+            wire::AckKind::Delivered | wire::AckKind::Redelivered => AckKind::Seen,
+            wire::AckKind::Standard => AckKind::Consumed,
+            wire::AckKind::Individual | wire::AckKind::Unmatched => AckKind::ConsumedOne,
+            wire::AckKind::Poison => AckKind::Rejected(ack.poison_cause.map(|cause| cause.to_string().into())),
+            wire::AckKind::Expired => AckKind::Expired,
+        };
+        let last = ack.last_message_id.ok_or_else(|| illegal("an acknowledgement must name a message"));
+        match last.and_then(|last| Ok((last, ack.transaction_id.as_ref().map(local).transpose()?))) {
+            Ok((last, transaction)) => {
+                let range = Ack { kind, first: ack.first_message_id, last, count: count(ack.message_count) as usize };
+                self.client.acknowledge(&ack.consumer_id, &range, transaction, receipt);
+            }
+            Err(error) => self.client.answer(receipt, Err(error)),
+        }
+    }
+
+    fn transact(&mut self, info: &wire::TransactionInfo, receipt: Receipt) {
+        match (info.transaction_id.as_ref().map(local), info.operation) {
+            (Some(Ok(id)), TransactionOperation::Begin) => self.client.begin(id),
+            (Some(Ok(id)), TransactionOperation::Rollback) => self.client.roll_back(id),
+            (Some(Ok(id)), TransactionOperation::CommitOnePhase) => return self.client.commit(id, receipt),
+            _ => return self.client.answer(receipt, Err(no_xa())),
+        }
+        self.client.answer(receipt, Ok(()));
+    }
+
+    fn open_producer(&mut self, info: wire::ProducerInfo) -> Result<(), Error> {
+        self.client.open_producer(&info.producer_id, info.destination.as_ref())?;
+        if info.window_size > 0 {
+            self.windowed.insert(info.producer_id);
+        }
+        Ok(())
+    }
+
+    fn pull(&mut self, pull: wire::MessagePull) {
+        self.client.pull(&pull.consumer_id, if pull.timeout < 0 { Pull::Now } else { Pull::UntilEnded });
+        let timeout = u64::try_from(pull.timeout).ok().filter(|&millis| millis > 0).map(Duration::from_millis);
+        match timeout.and_then(|timeout| Instant::now().checked_add(timeout)) {
+            Some(end) => {
+                self.pulls.insert(pull.consumer_id, end);
+                self.next_pull_end = Some(self.next_pull_end.map_or(end, |next| next.min(end)));
+            }
+            None => drop(self.pulls.remove(&pull.consumer_id)),
+        }
+    }
+
+    fn remove(&mut self, info: &wire::RemoveInfo) {
+        let last = match info.last_delivered_sequence_id {
+            wire::RemoveInfo::NONE_DELIVERED => LastDelivered::Nothing,
+            sequence @ 1.. => LastDelivered::Sequence(sequence.cast_unsigned()),
+            _ => LastDelivered::Unknown,
+        };
+        match &info.object_id {
+            ObjectId::Consumer(id) => {
+                self.pulls.remove(id);
+                self.client.close_consumer(id, last);
+            }
+            ObjectId::Producer(id) => {
+                self.windowed.remove(id);
+                self.client.close_producer(id);
+            }
+            ObjectId::Session(id) => {
+                self.pulls.retain(|consumer, _| consumer.session != id.value);
+                self.windowed.retain(|producer| producer.session != id.value);
+                self.client.close_session(id.value, last);
+            }
+            ObjectId::Connection(_) => self.client.close(last),
+        }
+    }
+}
+
+fn subscription(info: wire::ConsumerInfo) -> Subscribe {
+    Subscribe {
+        id: info.consumer_id,
+        destination: info.destination,
+        prefetch: count(info.prefetch_size),
+        selector: info.selector,
+        durable_name: info.subscription_name,
+        no_local: info.no_local,
+        browser: info.browser,
+        exclusive: info.exclusive,
+        priority: info.priority,
+    }
+}
+
+fn local(id: &wire::TransactionId) -> Result<TransactionId, Error> {
+    match id {
+        wire::TransactionId::Local(id) => Ok(TransactionId(id.value)),
+        wire::TransactionId::Xa(_) => Err(no_xa()),
+    }
+}
+
+fn count(number: i32) -> u32 {
+    number.try_into().unwrap_or(0)
+}
+
+fn no_xa() -> Error {
+    illegal("XA transactions are not supported")
+}
+
+fn illegal(problem: &str) -> Error {
+    Error::new(ErrorKind::IllegalState, problem)
+}

@@ -1,0 +1,257 @@
+//! One OpenWire connection, from the handshake to the end.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tokio::time::{Instant, Interval, MissedTickBehavior, Sleep, interval_at, sleep_until, timeout};
+use towline_broker::{Client, Flow, Identity, Receipt};
+use towline_message::Text;
+use towline_openwire::{
+    BrokerId, BrokerInfo, Command, ConnectionInfo, Decoder, Format, Frame, Options, WireFormatInfo,
+};
+
+use super::commands::Commands;
+use super::end::End;
+use super::events;
+use super::link::Link;
+use super::liveness::Liveness;
+use crate::inlet::Inlet;
+use crate::listener::Service;
+
+const MAX_FRAME_BYTES: usize = 100 << 20;
+/// Offered on top of that, so that the largest message that is let in also fits in a dispatch.
+const DISPATCH_ALLOWANCE_BYTES: usize = 1 << 20;
+const MAX_FRAME_BYTES_BEFORE_LOGIN: usize = 64 << 10;
+const LOGIN_LIMIT: Duration = Duration::from_secs(30);
+/// How long a connection that ends in good order may take over its last answers.
+const FAREWELL_LIMIT: Duration = Duration::from_secs(2);
+
+/// Loose and uncached: it measures fastest for the Java client and for us, and an idle connection holds no tables.
+fn offer() -> Options {
+    let max_frame_bytes = Some(MAX_FRAME_BYTES + DISPATCH_ALLOWANCE_BYTES);
+    Options { tight: false, cache_size: None, stack_traces: false, max_frame_bytes, ..Options::default() }
+}
+
+/// Serves a connection until it ends, and logs why it did.
+pub(crate) async fn serve(
+    reader: impl AsyncRead + Unpin,
+    writer: impl AsyncWrite + Send + 'static,
+    peer: SocketAddr,
+    service: Arc<Service>,
+    mut stop: watch::Receiver<bool>,
+) {
+    let mut connection = Connection {
+        link: Link::new(writer, service.broker.clock().clone()),
+        inlet: Inlet::new(reader),
+        decoder: Decoder::new(Format::HANDSHAKE),
+        pulse: None,
+        commands: None,
+        service,
+    };
+    let end = tokio::select! {
+        biased;
+        Err(end) = connection.run() => end,
+        _ = stop.wait_for(|stop| *stop) => End::Stopping,
+    };
+    let client: Option<Text> =
+        connection.commands.as_ref().map(|commands| commands.client.identity().client_id.clone());
+    match (&end, client) {
+        (End::Goodbye | End::Stopping, _) | (End::HungUp | End::Io(_), None) => {}
+        (_, Some(client)) => tracing::warn!(%peer, ?client, "closed a connection: {end}"),
+        (_, None) => tracing::warn!(%peer, "closed a connection: {end}"),
+    }
+    if matches!(end, End::Goodbye | End::Stopping | End::HungUp) {
+        timeout(FAREWELL_LIMIT, connection.wind_down()).await.ok();
+    }
+}
+
+struct Connection<R> {
+    service: Arc<Service>,
+    link: Arc<Link>,
+    inlet: Inlet<R>,
+    decoder: Decoder,
+    pulse: Option<(Interval, Liveness)>,
+    /// There while it is logged in.
+    commands: Option<Commands>,
+}
+
+impl<R: AsyncRead + Unpin> Connection<R> {
+    async fn run(&mut self) -> Result<Infallible, End> {
+        timeout(LOGIN_LIMIT, self.shake_hands()).await.map_err(|_| End::NoLogin(LOGIN_LIMIT))??;
+        // A resource adapter closes its connection and opens it again on the same socket.
+        loop {
+            self.decoder.limit_frames(Some(MAX_FRAME_BYTES_BEFORE_LOGIN));
+            let client = self.log_in().await?;
+            self.decoder.limit_frames(Some(MAX_FRAME_BYTES));
+            self.commands = Some(Commands::new(client));
+            self.converse().await?;
+            self.wind_down().await?;
+            self.commands = None;
+        }
+    }
+
+    async fn shake_hands(&mut self) -> Result<(), End> {
+        let ours = offer();
+        self.link.send(&Frame::one_way(WireFormatInfo::from(&ours)));
+        let format = match self.next_frame().await?.command {
+            Command::WireFormatInfo(theirs) => ours.negotiate(&Options::try_from(&theirs)?),
+            other => return Err(End::OutOfTurn(other.name())),
+        };
+        self.decoder = Decoder::new(format);
+        self.link.switch_to(format);
+        self.pulse = Liveness::new(&format).map(|liveness| {
+            let mut beats = interval_at(Instant::now() + liveness.period(), liveness.period());
+            beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            (beats, liveness)
+        });
+        let name = &self.service.settings.name;
+        self.link.send(&Frame::one_way(BrokerInfo {
+            broker_id: Some(BrokerId { value: name.clone() }),
+            broker_name: Some(name.clone()),
+            broker_url: Some(format!("tcp://{}", self.service.address).into()),
+            ..BrokerInfo::default()
+        }));
+        Ok(())
+    }
+
+    /// A Java connection logs in only when it is first used, and a failover client's spare never does. So a peer that
+    /// keeps its connection alive may take its time.
+    async fn log_in(&mut self) -> Result<Client, End> {
+        loop {
+            let frame = match self.pulse {
+                Some(_) => self.next_frame().await?,
+                None => timeout(LOGIN_LIMIT, self.next_frame()).await.map_err(|_| End::NoLogin(LOGIN_LIMIT))??,
+            };
+            let reply_to = frame.response_required.then_some(frame.id);
+            match frame.command {
+                Command::ConnectionInfo(info) => return self.connect(info, reply_to).await,
+                Command::KeepAliveInfo(_) if frame.response_required => self.link.echo(),
+                Command::KeepAliveInfo(_) | Command::ConnectionControl(_) => {}
+                Command::ShutdownInfo(_) => return Err(End::Goodbye),
+                Command::BrokerInfo(_) => return Err(End::NetworkConnector),
+                other => return Err(End::OutOfTurn(other.name())),
+            }
+        }
+    }
+
+    async fn connect(&mut self, info: ConnectionInfo, reply_to: Option<i32>) -> Result<Client, End> {
+        let connection_id = info.connection_id.value;
+        let identity = Identity { client_id: info.client_id.unwrap_or_else(|| connection_id.clone()), connection_id };
+        match self.service.broker.connect(identity, self.link.clone()).await {
+            Ok(mut client) => {
+                client.answer(reply_to.map_or(Receipt::None, |id| Receipt::Reply(id as u64)), Ok(()));
+                Ok(client)
+            }
+            Err(error) => {
+                let exception = events::exception(&error);
+                self.link.send(&Frame::one_way(match reply_to {
+                    Some(id) => events::reply(id, Err(exception)),
+                    None => events::complaint(exception),
+                }));
+                // Closing at once could make the client report a broken socket instead.
+                timeout(FAREWELL_LIMIT, async { while self.next_frame().await.is_ok() {} }).await.ok();
+                Err(error.into())
+            }
+        }
+    }
+
+    /// Handles one batch of frames after another, until the client closes.
+    async fn converse(&mut self) -> Result<(), End> {
+        let mut pull_timer = pin!(sleep_until(Instant::now()));
+        while let Some(commands) = &mut self.commands {
+            while let Some((frame, bytes)) = self.decoder.decode(self.inlet.unread())? {
+                self.inlet.consume(bytes);
+                commands.handle(frame, &self.link)?;
+                if commands.client.is_closed() {
+                    return Ok(());
+                }
+            }
+            let may_read = match commands.client.flush() {
+                Flow::Open => true,
+                Flow::Paused => false,
+                Flow::Displaced => return Err(End::Displaced),
+                Flow::Abandoned => return Err(End::Abandoned),
+            };
+            if self.inlet.is_saturated() {
+                tokio::task::yield_now().await;
+            }
+            let pull_end = commands.next_pull_end();
+            tokio::select! {
+                biased;
+                () = wait_until(pull_timer.as_mut(), pull_end) => commands.end_pulls(Instant::now()),
+                stirred = stir(&mut self.inlet, &self.link, &mut self.pulse, may_read) => stirred?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until everything that was asked has been answered and written.
+    async fn wind_down(&mut self) -> Result<(), End> {
+        while let Some(commands) = &mut self.commands
+            && !(commands.client.wind_down() && self.link.is_drained())
+        {
+            self.link.bell.rung().await;
+            self.link.check()?;
+        }
+        Ok(())
+    }
+
+    async fn next_frame(&mut self) -> Result<Frame, End> {
+        loop {
+            if let Some((frame, bytes)) = self.decoder.decode(self.inlet.unread())? {
+                self.inlet.consume(bytes);
+                return Ok(frame);
+            }
+            stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
+        }
+    }
+}
+
+/// Waits for bytes, the bell or a beat.
+async fn stir<R: AsyncRead + Unpin>(
+    inlet: &mut Inlet<R>,
+    link: &Link,
+    pulse: &mut Option<(Interval, Liveness)>,
+    may_read: bool,
+) -> Result<(), End> {
+    let beat = async {
+        match pulse {
+            Some((beats, _)) => beats.tick().await,
+            None => pending().await,
+        }
+    };
+    let heard = tokio::select! {
+        biased;
+        _ = beat => false,
+        () = link.bell.rung() => return link.check(),
+        read = inlet.fill(), if may_read => match read? {
+            0 if inlet.unread().is_empty() => return Err(End::HungUp),
+            0 => return Err(End::Truncated),
+            _ => true,
+        },
+    };
+    let Some((_, liveness)) = pulse else { return Ok(()) };
+    // A peer that we do not listen to cannot be blamed for silence.
+    if heard || !may_read {
+        liveness.hear();
+    }
+    if !heard {
+        liveness.beat().map_err(End::Silent)?;
+        link.keep_alive();
+    }
+    Ok(())
+}
+
+async fn wait_until(mut timer: Pin<&mut Sleep>, deadline: Option<Instant>) {
+    let Some(deadline) = deadline else { return pending().await };
+    if timer.deadline() != deadline {
+        timer.as_mut().reset(deadline);
+    }
+    timer.await;
+}
