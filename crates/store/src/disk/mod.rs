@@ -85,7 +85,8 @@ pub trait Task<T>: Send {
 
 /// Writes zeros over `range`, so that a later write there changes none of the file system's own records.
 pub(crate) fn write_zeros(file: &impl DiskFile, range: std::ops::Range<u64>) -> io::Result<()> {
-    static ZEROS: [u8; 64 << 10] = [0; _];
+    // Larger writes make Linux cache the file in larger units, which slows every small sync there.
+    static ZEROS: [u8; 16 << 10] = [0; _];
     let end = range.end;
     range.step_by(ZEROS.len()).try_for_each(|at| file.write(at, &ZEROS[..(end - at).min(ZEROS.len() as u64) as usize]))
 }

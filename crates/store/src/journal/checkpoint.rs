@@ -5,7 +5,7 @@ use super::edit::{decode_place, encode_place};
 use super::error::{Context, JournalError, Result};
 use super::page::{IndexPage, Stored};
 use super::record::{Extent, HEADER_BYTES, Kind};
-use super::segments::{Segment, Span};
+use super::segments::{Load, Segment, Span};
 use super::state::State;
 use crate::codec::{Malformed, Sink, Source};
 use crate::{Disk, Task};
@@ -39,7 +39,8 @@ impl Checkpoint {
         Ok(Some(Self { extent, retired: state.log.segments.retire(is_unneeded) }))
     }
 
-    /// Fills an empty state from the checkpoint at `extent`, and returns it with its epoch.
+    /// Fills an empty state from the checkpoint at `extent`, and returns it with its epoch. The retired segments stay
+    /// in the table, since the control file may point at an older checkpoint whose log runs through them.
     pub(super) fn load(state: &mut State<impl Disk>, extent: Extent) -> Result<(Self, u32)> {
         let segments = &mut state.log.segments;
         if !segments.holds(extent) {
@@ -51,14 +52,15 @@ impl Checkpoint {
         let loaded = verified.and_then(|(header, payload)| Some((header.epoch, decode(state, payload).ok()?)));
         let segments = &mut state.log.segments;
         let (epoch, needed) = loaded.ok_or_else(|| segments.damaged(extent.address, "the checkpoint is unreadable"))?;
-        for &(span, weight) in &needed {
+        for &(span, load) in &needed {
             let Ok(index) = segments.table.binary_search_by_key(&span, |segment| segment.span) else {
                 return Err(JournalError::Missing(segments.disk.folder().join(span.to_string())));
             };
-            segments.table[index].saved_weight = weight;
+            segments.table[index].saved = load;
         }
         let is_listed = |span: Span| needed.binary_search_by_key(&span, |(span, _)| *span).is_ok();
-        let retired = segments.retire(|segment| segment.span.end <= extent.address && !is_listed(segment.span));
+        let retired =
+            segments.before(extent.address).iter().map(|it| it.span).filter(|span| !is_listed(*span)).collect();
         Ok((Self { extent, retired }, epoch))
     }
 
@@ -79,7 +81,8 @@ fn encode(state: &State<impl Disk>, is_needed: impl Fn(&Segment) -> bool) -> Vec
     for segment in segments {
         sink.unsigned(segment.span.start);
         sink.unsigned(segment.span.end);
-        sink.unsigned(segment.saved_weight);
+        sink.unsigned(segment.saved.weight);
+        sink.unsigned(segment.saved.bytes);
     }
 
     let pages = directory.pages().iter().map(|(key, page)| (key, page.stored.as_ref().expect("all were written")));
@@ -98,12 +101,13 @@ fn encode(state: &State<impl Disk>, is_needed: impl Fn(&Segment) -> bool) -> Vec
     sink
 }
 
-/// Returns the segments that the checkpoint needs, with their saved weights.
-fn decode(state: &mut State<impl Disk>, payload: &[u8]) -> Result<Vec<(Span, u64)>, Malformed> {
+/// Returns the segments that the checkpoint needs, with their saved loads.
+fn decode(state: &mut State<impl Disk>, payload: &[u8]) -> Result<Vec<(Span, Load)>, Malformed> {
     let source = &mut Source(payload);
     let mut segments = Vec::new();
     for _ in 0..source.unsigned::<usize>()? {
-        segments.push((Span { start: source.unsigned()?, end: source.unsigned()? }, source.unsigned()?));
+        let span = Span { start: source.unsigned()?, end: source.unsigned()? };
+        segments.push((span, Load { weight: source.unsigned()?, bytes: source.unsigned()? }));
     }
     for _ in 0..source.unsigned::<usize>()? {
         let (key, stored) = (decode_place(source)?, Stored::decode(source)?);

@@ -8,20 +8,24 @@ use std::collections::BTreeMap;
 use super::error::Result;
 use super::page::Item;
 use super::record::{Extent, HEADER_BYTES, Kind};
+use super::reserve::Reserve;
 use super::segments::Span;
 use super::state::State;
+use super::supply::Supply;
 use crate::{Disk, List, Place, Position};
 
 /// What one step may copy or read, which bounds how long it holds up a commit.
 const STEP_BYTES: u64 = 256 << 10;
 /// What looking at a page or an entry counts for in a step.
 const VISIT_BYTES: u64 = 32;
-/// Bounds the memory of a sweep. What it leaves is moved by the next.
-const MAX_MOVES: usize = 16 << 10;
+/// Bounds the memory of a sweep. Beyond it, shared messages are left for the next.
+const MAX_REMEMBERED: usize = 16 << 10;
 
 pub(super) struct Sweep {
     /// The segments to empty, in order.
     victims: Vec<Span>,
+    /// The room that copies must leave.
+    pub(super) reserve: Reserve,
     /// Entries before this place have been dealt with.
     cursor: Place,
     /// The new address of each message that was copied, by its old one, so that a shared message stays shared.
@@ -32,21 +36,13 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    pub(super) fn new(victims: Vec<Span>) -> Self {
+    pub(super) fn new(victims: Vec<Span>, reserve: Reserve) -> Self {
         let cursor = Place { list: List(0), position: Position::START };
-        Self { victims, cursor, moved: BTreeMap::new(), made_progress: false, lacked_room: false }
+        Self { victims, reserve, cursor, moved: BTreeMap::new(), made_progress: false, lacked_room: false }
     }
 
-    pub(super) fn victims(&self) -> usize {
-        self.victims.len()
-    }
-
-    /// Returns whether the sweep is complete. `make_room` says whether that many bytes may be appended.
-    pub(super) fn step<D: Disk>(
-        &mut self,
-        state: &mut State<D>,
-        mut make_room: impl FnMut(&mut State<D>, u64) -> Result<bool>,
-    ) -> Result<bool> {
+    /// Returns whether the sweep is complete.
+    pub(super) fn step(&mut self, state: &mut State<impl Disk>, supply: &mut Supply) -> Result<bool> {
         let mut spent_bytes = 0;
         while spent_bytes < STEP_BYTES {
             let directory = &mut state.index.directory;
@@ -69,7 +65,7 @@ impl Sweep {
                 for item in stranded {
                     let place = Place { list: key.list, position: item.position };
                     if place >= start {
-                        spent_bytes += self.relocate(state, key.list, item, &mut make_room)?;
+                        spent_bytes += self.relocate(state, key.list, item, supply)?;
                     }
                     if spent_bytes >= 2 * STEP_BYTES {
                         self.cursor = place;
@@ -90,19 +86,14 @@ impl Sweep {
     }
 
     /// Returns the number of bytes copied.
-    fn relocate<D: Disk>(
-        &mut self,
-        state: &mut State<D>,
-        list: List,
-        item: Item,
-        make_room: &mut impl FnMut(&mut State<D>, u64) -> Result<bool>,
-    ) -> Result<u64> {
+    fn relocate(&mut self, state: &mut State<impl Disk>, list: List, item: Item, supply: &mut Supply) -> Result<u64> {
         // The entry that the copy was made for may be gone by now, and the copy's segment with it.
         let copy = self.moved.get(&item.address).map(|&address| Extent { address, bytes: item.bytes });
+        let (is_shared, can_remember) = (item.weight < item.bytes, self.moved.len() < MAX_REMEMBERED);
         let (address, weight, copied_bytes) = match copy.filter(|copy| state.log.segments.holds(*copy)) {
             Some(copy) => (copy.address, 1, 0),
-            None if self.moved.len() >= MAX_MOVES || self.lacked_room => return Ok(0),
-            None if !make_room(state, u64::from(item.bytes) + HEADER_BYTES as u64)? => {
+            None if is_shared && !can_remember || self.lacked_room => return Ok(0),
+            None if !self.reserve.secure(state, supply, item.bytes.into())? => {
                 self.lacked_room = true;
                 return Ok(0);
             }
@@ -112,8 +103,11 @@ impl Sweep {
                     Some((_, payload)) => state.log.append(Kind::Message, &[payload])?,
                     None => state.log.append(Kind::Damaged, &[&record[HEADER_BYTES..]])?,
                 };
-                self.moved.insert(item.address, copy.address);
-                (copy.address, item.bytes, item.bytes.into())
+                if can_remember {
+                    self.moved.insert(item.address, copy.address);
+                }
+                // The first holder takes on the whole weight, less the byte that shows that there may be others.
+                (copy.address, item.bytes - u32::from(is_shared), item.bytes.into())
             }
         };
         state.index.set(&mut state.log, list, Item { address, weight, ..item })?;

@@ -35,6 +35,14 @@ pub enum JournalError {
     /// A file is gone, or shorter than what was written to it.
     #[error("{0} is missing or has been cut short")]
     Missing(PathBuf),
+    /// No file holds a part of the log that is needed.
+    #[error("a segment is missing from {folder}: the one whose name covers {address:016x}")]
+    MissingSegment {
+        /// The data folder.
+        folder: PathBuf,
+        /// An address that the segment held.
+        address: u64,
+    },
     /// The file system refused.
     #[error("cannot {action} {path}: {cause}")]
     Io {

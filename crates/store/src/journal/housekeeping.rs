@@ -1,4 +1,4 @@
-//! Decides when to add segments, to checkpoint and to compact, and who may use the room that is left.
+//! Decides when to add segments, to checkpoint and to compact.
 
 use std::mem;
 
@@ -8,65 +8,20 @@ use super::checkpoint::{Checkpoint, Publication};
 use super::compaction::Sweep;
 use super::error::Result;
 use super::options::JournalOptions;
-use super::segments::{Segment, Span};
+use super::reserve::Reserve;
 use super::state::State;
 use super::supply::Supply;
+use super::victims::{self, unneeded_bytes};
 use crate::{Change, Disk};
 
 /// Replaying a change takes about as long as checking this many bytes.
 const CHANGE_BYTES: u64 = 256;
 /// At least this many times a checkpoint's size is written before the next, so that many records cost little.
 const MIN_CHECKPOINT_SPACING: u64 = 8;
-/// How many segments' worth of unused space a busy journal puts up with, and keeps for recycling.
+/// How many segments' worth of unused space a busy journal puts up with.
 const SLACK_SEGMENTS: u64 = 4;
 /// How many steps of housekeeping a write does itself before it is refused.
 const MAX_RECLAIM_STEPS: usize = 256;
-
-/// The room that something must leave in the log.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reserve {
-    /// Enough for a checkpoint, which is what turns removals into room.
-    Checkpoint,
-    /// Enough for two checkpoints, and this many whole segments.
-    Segments(usize),
-}
-
-impl Reserve {
-    /// For compaction when the disk is full.
-    const RESCUE: Self = Self::Segments(0);
-    /// For writes that add no message.
-    const BOOKKEEPING: Self = Self::Segments(1);
-    /// Removals can fill one segment and go on in the other while a checkpoint frees the first.
-    const MESSAGES: Self = Self::Segments(2);
-    /// What is kept ready, so that a write need not wait for a file.
-    const READY: Self = Self::Segments(3);
-    /// With this much room, the last segment is not needed.
-    const SURPLUS: Self = Self::Segments(5);
-
-    /// How much room is lacking for `bytes` more.
-    fn shortfall(self, state: &State<impl Disk>, bytes: u64) -> u64 {
-        let reserved = match self {
-            Self::Checkpoint => state.checkpoint_room(),
-            Self::Segments(count) => 2 * state.checkpoint_room() + state.log.segments.last_bytes(count),
-        };
-        (bytes + reserved).saturating_sub(state.log.room())
-    }
-
-    fn is_kept(self, state: &State<impl Disk>, bytes: u64) -> bool {
-        self.shortfall(state, bytes) == 0
-    }
-
-    /// Adds segments until `bytes` more fit, and returns whether they do.
-    fn secure(self, state: &mut State<impl Disk>, supply: &mut Supply, bytes: u64) -> Result<bool> {
-        loop {
-            match self.shortfall(state, bytes) {
-                0 => return Ok(true),
-                lacking if !supply.grow_now(&mut state.log, lacking)? => return Ok(false),
-                _ => {}
-            }
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mood {
@@ -76,6 +31,8 @@ enum Mood {
     Idle,
     /// Room is running out, and the disk has no more.
     Starved,
+    /// Even a removal is about to be refused, so anything is worth a try.
+    Cornered,
 }
 
 /// What housekeeping has done since the journal was opened.
@@ -140,7 +97,7 @@ impl Housekeeper {
             awaited_bytes: None,
             activity: Activity::default(),
         };
-        if !Reserve::READY.is_kept(state, 0) {
+        if !Reserve::Ready.is_kept(state, 0) {
             housekeeper.supply.grow_soon(&state.log)?;
         }
         Ok(housekeeper)
@@ -153,15 +110,15 @@ impl Housekeeper {
     /// Returns whether a write that needs `bytes` of room may go ahead.
     pub(super) fn admit(&mut self, state: &mut State<impl Disk>, changes: &[Change], bytes: u64) -> Result<bool> {
         if changes.iter().any(|change| matches!(change, Change::Insert { .. })) {
-            if !self.is_full() && !self.make_room(state, Reserve::MESSAGES, bytes, MAX_RECLAIM_STEPS)? {
+            if !self.is_full() && !self.make_room(state, Reserve::Messages, bytes)? {
                 warn!("the disk of {} is full: messages are refused", state.log.segments.disk.folder().display());
                 self.awaited_bytes = Some(bytes);
             }
             return Ok(!self.is_full());
         }
-        let frees = |change: &Change| matches!(change, Change::Remove(_) | Change::Clear(_) | Change::Delete(_));
-        Ok(self.make_room(state, Reserve::BOOKKEEPING, bytes, MAX_RECLAIM_STEPS)?
-            || changes.iter().any(frees) && self.make_room(state, Reserve::Checkpoint, bytes, usize::MAX)?)
+        let only_adds = || changes.iter().all(|change| matches!(change, Change::Link { .. } | Change::Put { .. }));
+        Ok(self.make_room(state, Reserve::Bookkeeping, bytes)?
+            || !only_adds() && self.make_room(state, Reserve::Removals, bytes)?)
     }
 
     pub(super) fn note_write(&mut self, state: &State<impl Disk>, changes: u64) {
@@ -172,14 +129,14 @@ impl Housekeeper {
 
     pub(super) fn maintain(&mut self, state: &mut State<impl Disk>, idle: bool) -> Result<bool> {
         if idle {
-            state.log.sync()?;
+            state.log.sync_with_witness()?;
             self.supply.end_pause();
             self.is_idle = true;
             // One write that is too large for the disk must not shut out the others for good.
             self.awaited_bytes = self.awaited_bytes.map(|_| 0);
         }
         self.supply.collect(&mut state.log.segments, false)?;
-        let is_starved = self.is_full() || self.supply.is_failing() && !Reserve::READY.is_kept(state, 0);
+        let is_starved = self.is_full() || self.supply.is_failing() && !Reserve::Ready.is_kept(state, 0);
         let mood = match (is_starved, self.is_idle) {
             (true, _) => Mood::Starved,
             (false, true) => Mood::Idle,
@@ -195,23 +152,28 @@ impl Housekeeper {
     pub(super) fn close(&mut self, state: &mut State<impl Disk>) -> Result<()> {
         state.log.sync()?;
         self.finish_publication(true)?;
-        if self.has_changed() && self.can_afford_checkpoint(state) {
+        if self.has_changed() && can_afford_checkpoint(state) {
             self.checkpoint(state)?;
             self.finish_publication(true)?;
         }
         self.supply.collect(&mut state.log.segments, true)?;
-        if Reserve::MESSAGES.is_kept(state, 0) {
+        if Reserve::Messages.is_kept(state, 0) {
             self.supply.discard_soon(&state.log.segments, 0)?;
         }
         self.supply.collect(&mut state.log.segments, true)
     }
 
-    fn make_room(&mut self, state: &mut State<impl Disk>, reserve: Reserve, bytes: u64, steps: usize) -> Result<bool> {
+    fn make_room(&mut self, state: &mut State<impl Disk>, reserve: Reserve, bytes: u64) -> Result<bool> {
+        let (mood, steps) = if reserve == Reserve::Removals {
+            (Mood::Cornered, usize::MAX)
+        } else {
+            (Mood::Starved, MAX_RECLAIM_STEPS)
+        };
         for _ in 0..steps {
             if reserve.secure(state, &mut self.supply, bytes)? {
                 return Ok(true);
             }
-            if !self.step(state, Mood::Starved)? {
+            if !self.step(state, mood)? {
                 break;
             }
         }
@@ -222,7 +184,7 @@ impl Housekeeper {
         let Some(awaited_bytes) = self.awaited_bytes else { return Ok(()) };
         // Half a segment more than is needed keeps the state from flapping.
         let bytes = awaited_bytes + state.log.segments.last_bytes(1) / 2;
-        if Reserve::MESSAGES.secure(state, &mut self.supply, bytes)? {
+        if Reserve::Messages.secure(state, &mut self.supply, bytes)? {
             info!("the disk of {} has room again", state.log.segments.disk.folder().display());
             self.awaited_bytes = None;
         }
@@ -231,13 +193,15 @@ impl Housekeeper {
 
     /// Space is given back only when the reserve is whole, since others on the same disk may take it at once.
     fn tend_supply(&mut self, state: &mut State<impl Disk>) -> Result<()> {
-        if !Reserve::READY.is_kept(state, 0) {
+        if !Reserve::Ready.is_kept(state, 0) {
             return self.supply.grow_soon(&state.log);
         }
-        if self.is_idle && Reserve::SURPLUS.is_kept(state, 0) {
+        if self.is_idle && Reserve::Surplus.is_kept(state, 0) {
             self.supply.shrink_soon(&mut state.log.segments)?;
         }
-        self.supply.discard_soon(&state.log.segments, if self.is_idle { 0 } else { SLACK_SEGMENTS as usize })
+        // Steady traffic needs again what each checkpoint frees.
+        let recycled = (self.options.checkpoint_bytes / self.options.segment_bytes) as usize + 2;
+        self.supply.discard_soon(&state.log.segments, if self.is_idle { 0 } else { recycled })
     }
 
     /// Does one step towards freeing segments, and returns whether another is due.
@@ -249,21 +213,20 @@ impl Housekeeper {
             return Ok(mood != Mood::Busy);
         }
         if self.sweep.is_none() && (mem::take(&mut self.should_review) || mood != Mood::Busy) {
-            let victims = self.choose_victims(state, mood);
-            self.sweep = (!victims.is_empty()).then(|| Sweep::new(victims));
+            self.sweep = self.plan_sweep(state, mood);
         }
         let Some(sweep) = &mut self.sweep else { return Ok(false) };
-        // Only a sweep that is sure to free a segment may dip into the reserve.
-        let reserve = if mood == Mood::Starved && sweep.victims() == 1 { Reserve::RESCUE } else { Reserve::MESSAGES };
-        if !sweep.step(state, |state, bytes| reserve.secure(state, &mut self.supply, bytes))? {
+        if !sweep.step(state, &mut self.supply)? {
             return Ok(true);
         }
-        let (made_progress, is_worth_another) = (sweep.made_progress, sweep.made_progress || sweep.victims() > 1);
+        let made_progress = sweep.made_progress;
+        // An ordinary sweep stops where the reserve begins, and one that may use it has yet to be tried.
+        let is_cut_short = sweep.reserve == Reserve::Messages && matches!(mood, Mood::Starved | Mood::Cornered);
         self.sweep = None;
         self.activity.compactions += u64::from(made_progress);
         self.since.has_compacted |= made_progress;
         self.should_review = made_progress;
-        Ok(made_progress || is_worth_another && mood == Mood::Starved)
+        Ok(made_progress || is_cut_short)
     }
 
     /// Returns whether one has just finished.
@@ -287,11 +250,6 @@ impl Housekeeper {
         self.since.changes > 0 || self.since.has_compacted
     }
 
-    /// Whether a checkpoint would leave room for the next, or make some.
-    fn can_afford_checkpoint(&self, state: &State<impl Disk>) -> bool {
-        Reserve::RESCUE.is_kept(state, 0) || has_unneeded_segment(state)
-    }
-
     fn is_checkpoint_due(&self, state: &State<impl Disk>, mood: Mood) -> bool {
         let (since, directory) = (&self.since, &state.index.directory);
         let replay_bytes = state.log.head() - since.start + since.changes * CHANGE_BYTES;
@@ -301,36 +259,29 @@ impl Housekeeper {
             || replay_bytes >= spacing
             || removed_bytes >= spacing.max(SLACK_SEGMENTS * self.options.segment_bytes);
         let is_useful = match mood {
-            Mood::Busy => since.has_compacted && self.sweep.is_none() && has_unneeded_segment(state),
-            Mood::Idle => self.sweep.is_none() && (replay_bytes >= spacing / 32 || has_unneeded_segment(state)),
-            Mood::Starved => has_unneeded_segment(state),
+            _ if self.sweep.is_some() || !self.has_changed() => false,
+            Mood::Busy => since.has_compacted && unneeded_bytes(state) > 0,
+            Mood::Idle => replay_bytes >= spacing / 32 || unneeded_bytes(state) > 0,
+            Mood::Starved => unneeded_bytes(state) >= state.checkpoint_room(),
+            Mood::Cornered => return unneeded_bytes(state) > 0,
         };
-        (is_overdue || is_useful && self.has_changed()) && self.can_afford_checkpoint(state)
+        (is_overdue || is_useful) && can_afford_checkpoint(state)
     }
 
-    fn choose_victims(&self, state: &State<impl Disk>, mood: Mood) -> Vec<Span> {
-        let segments = state.log.segments.before(self.written);
-        let at_most = |eighths: u64| {
-            let is_movable = |it: &&Segment| it.weight() > 0 && it.weight() != it.immovable_weight;
-            segments.iter().filter(is_movable).filter(move |it| it.weight() * 8 <= it.span.bytes() * eighths)
+    fn plan_sweep(&self, state: &State<impl Disk>, mood: Mood) -> Option<Sweep> {
+        let wasteful = || victims::when_wasteful(state, self.written, SLACK_SEGMENTS * self.options.segment_bytes);
+        let (victims, reserve) = match mood {
+            Mood::Idle if wasteful().is_empty() => (victims::when_idle(state, self.written), Reserve::Messages),
+            Mood::Idle | Mood::Busy => (wasteful(), Reserve::Messages),
+            Mood::Starved => (victims::when_starved(state, self.written, state.checkpoint_room()), Reserve::Removals),
+            Mood::Cornered => (victims::when_starved(state, self.written, 0), Reserve::Removals),
         };
-        if mood == Mood::Starved {
-            // A shared message weighs less than it takes to copy, so there must be room for the whole segment.
-            let fitting = at_most(if self.is_full() { 7 } else { 4 })
-                .filter(|it| Reserve::RESCUE.is_kept(state, it.span.bytes().min(2 * it.weight())));
-            return fitting.max_by_key(|it| it.span.bytes() - it.weight()).map(|it| it.span).into_iter().collect();
-        }
-        // A backlog that is being drained has few thin segments, so it stays under this bar and is not copied.
-        let gain: u64 = at_most(4).map(|it| it.span.bytes() - it.weight()).sum();
-        let live: u64 = segments.iter().map(|it| it.weight().min(it.span.bytes())).sum();
-        match mood {
-            _ if gain > live.max(SLACK_SEGMENTS * self.options.segment_bytes) => at_most(4).map(|it| it.span).collect(),
-            Mood::Idle => at_most(2).map(|it| it.span).collect(),
-            _ => Vec::new(),
-        }
+        (!victims.is_empty()).then(|| Sweep::new(victims, reserve))
     }
 }
 
-fn has_unneeded_segment(state: &State<impl Disk>) -> bool {
-    state.log.segments.before(state.log.head()).iter().any(|segment| segment.weight() == 0)
+/// Whether a checkpoint would leave room for the next, or make as much as it takes.
+fn can_afford_checkpoint(state: &State<impl Disk>) -> bool {
+    let price_bytes = state.checkpoint_room();
+    Reserve::Removals.is_kept(state, price_bytes) || unneeded_bytes(state) >= price_bytes
 }

@@ -28,6 +28,8 @@ pub(super) struct Log<D: Disk> {
     committed: u64,
     /// What `committed` was at the last sync.
     synced: u64,
+    /// Whether there are edits that no later commit has stated to be synced.
+    lacks_witness: bool,
     /// A moving average of the bytes that a sync covers.
     pub(super) bytes_per_sync: u64,
 }
@@ -36,7 +38,18 @@ impl<D: Disk> Log<D> {
     /// A log to read from, and to append to from address 0.
     pub(super) fn new(segments: Segments<D>, salt: Salt) -> Self {
         let (buffer, edits) = (Vec::new(), Vec::new());
-        Self { segments, salt, epoch: 0, buffer, written: 0, edits, committed: 0, synced: 0, bytes_per_sync: 0 }
+        Self {
+            segments,
+            salt,
+            epoch: 0,
+            buffer,
+            written: 0,
+            edits,
+            committed: 0,
+            synced: 0,
+            lacks_witness: false,
+            bytes_per_sync: 0,
+        }
     }
 
     /// Goes on from `end` in a new epoch, of which the log's durable part is known only up to `synced`.
@@ -51,7 +64,7 @@ impl<D: Disk> Log<D> {
         // No other record may bear this epoch until the next recovery is sure to see that it was used.
         self.commit()?;
         self.sync()?;
-        self.bytes_per_sync = 0;
+        (self.bytes_per_sync, self.lacks_witness) = (0, synced < end);
         Ok(())
     }
 
@@ -124,6 +137,15 @@ impl<D: Disk> Log<D> {
         Ok(())
     }
 
+    /// Syncs, and then states so in an empty commit. Without one, recovery takes damage to the last writes for a tear.
+    pub(super) fn sync_with_witness(&mut self) -> Result<()> {
+        self.sync()?;
+        if self.lacks_witness && self.room() >= COMMIT_BYTES as u64 {
+            self.commit()?;
+        }
+        self.sync()
+    }
+
     /// Reads into `bytes`, whether or not the addresses have reached a file.
     pub(super) fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<()> {
         let in_files = self.written.saturating_sub(address).min(bytes.len() as u64) as usize;
@@ -144,6 +166,7 @@ impl<D: Disk> Log<D> {
     fn commit(&mut self) -> Result<()> {
         let mut edits = mem::take(&mut self.edits);
         self.append(Kind::Commit, &[&self.synced.to_le_bytes(), &edits])?;
+        self.lacks_witness = !edits.is_empty();
         edits.clear();
         edits.shrink_to(BUFFER_BYTES);
         self.edits = edits;

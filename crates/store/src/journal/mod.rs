@@ -15,10 +15,12 @@ mod reading;
 mod record;
 mod records;
 mod recovery;
+mod reserve;
 mod scan;
 mod segments;
 mod state;
 mod supply;
+mod victims;
 
 use std::path::Path;
 

@@ -3,7 +3,7 @@ use super::error::{JournalError, Result};
 /// The sizes that a journal works with. They may differ each time that it is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct JournalOptions {
-    /// The size to which segments grow, from 4 KiB to 1 GiB. They start at a 64th of it, and stay smaller on a small
+    /// The size to which segments grow, from 4 KiB to 1 GiB. They start at a 128th of it, and stay smaller on a small
     /// disk.
     pub segment_bytes: u64,
     /// How much may be written between checkpoints, and so about how much a restart replays.
@@ -30,12 +30,12 @@ impl JournalOptions {
     }
 
     pub(super) fn first_segment_bytes(&self) -> u64 {
-        (self.segment_bytes / 64).max(4 << 10)
+        (self.segment_bytes / 128).max(4 << 10)
     }
 }
 
 impl Default for JournalOptions {
     fn default() -> Self {
-        Self { segment_bytes: 16 << 20, checkpoint_bytes: 32 << 20, page_entries: 512, cache_bytes: 1 << 20 }
+        Self { segment_bytes: 8 << 20, checkpoint_bytes: 32 << 20, page_entries: 512, cache_bytes: 1 << 20 }
     }
 }

@@ -210,6 +210,7 @@ impl<D: Disk> Survey<D> {
         let Self { mut state, checkpoint, epoch, committed, synced, .. } = self;
         supply::ensure_room_to_open(&mut state.log.segments, committed)?;
         state.log.resume(synced, committed, epoch.wrapping_add(1))?;
+        state.log.segments.retire(|segment| checkpoint.retired.binary_search(&segment.span).is_ok());
         let mut address = checkpoint.extent.end();
         let mut progress = Progress::new("replaying", address);
         while address < committed {

@@ -60,6 +60,7 @@ impl Scanner {
             for address in found.into_iter().map(|offset| start + offset as u64) {
                 if address + HEADER_BYTES as u64 <= self.end
                     && let Some(header) = self.header(log, address)?
+                    && header.extent(address).end() <= self.end
                     && self.commit(log, header.extent(address))?.is_some_and(|commit| commit.synced > bad)
                 {
                     return Ok(true);

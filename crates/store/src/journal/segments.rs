@@ -54,11 +54,19 @@ pub(super) struct Claim {
     pub(super) is_saved: bool,
 }
 
+/// The sum of some claims. With shared messages, what they need lies somewhere between the two figures.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    pub(super) weight: u64,
+    /// Counts a record in full for each claim.
+    pub(super) bytes: u64,
+}
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Segment {
     pub(super) span: Span,
-    pub(super) saved_weight: u64,
-    unsaved_weight: u64,
+    pub(super) saved: Load,
+    unsaved: Load,
     /// The weight at which compaction found nothing that it could move: the claims of a damaged page.
     pub(super) immovable_weight: u64,
 }
@@ -69,7 +77,12 @@ impl Segment {
     }
 
     pub(super) fn weight(&self) -> u64 {
-        self.saved_weight + self.unsaved_weight
+        self.saved.weight + self.unsaved.weight
+    }
+
+    /// The most that is needed of this segment.
+    pub(super) fn max_live_bytes(&self) -> u64 {
+        (self.saved.bytes + self.unsaved.bytes).min(self.span.bytes())
     }
 }
 
@@ -123,17 +136,23 @@ impl<D: Disk> Segments<D> {
     }
 
     pub(super) fn claim(&mut self, claim: Claim) {
-        self.weights(claim).for_each(|weight| *weight += u64::from(claim.weight));
+        for load in self.loads(claim) {
+            load.weight += u64::from(claim.weight);
+            load.bytes += u64::from(claim.extent.bytes);
+        }
     }
 
     pub(super) fn release(&mut self, claim: Claim) {
-        self.weights(claim).for_each(|weight| *weight -= u64::from(claim.weight));
+        for load in self.loads(claim) {
+            load.weight -= u64::from(claim.weight);
+            load.bytes -= u64::from(claim.extent.bytes);
+        }
     }
 
-    fn weights(&mut self, claim: Claim) -> impl Iterator<Item = &mut u64> {
+    fn loads(&mut self, claim: Claim) -> impl Iterator<Item = &mut Load> {
         let first = self.before(claim.extent.address).len();
         let touched = self.table[first..].iter_mut().take_while(move |it| it.span.start < claim.extent.end());
-        touched.map(move |it| if claim.is_saved { &mut it.saved_weight } else { &mut it.unsaved_weight })
+        touched.map(move |it| if claim.is_saved { &mut it.saved } else { &mut it.unsaved })
     }
 
     /// Takes segments out of the log, and leaves their files to the caller.
@@ -162,12 +181,10 @@ impl<D: Disk> Segments<D> {
         Ok(())
     }
 
-    /// The file and the offset in it of an address. Of a file that is gone, only the start of the name is known.
+    /// The file and the offset in it of an address.
     pub(super) fn locate(&self, address: u64) -> (PathBuf, u64) {
-        match self.span_at(address) {
-            Some(span) => (self.disk.folder().join(span.to_string()), address - span.start),
-            None => (self.disk.folder().join(format!("{address:016x}-*.segment")), 0),
-        }
+        let folder = self.disk.folder();
+        self.span_at(address).map_or((folder.into(), address), |it| (folder.join(it.to_string()), address - it.start))
     }
 
     pub(super) fn damaged(&self, address: u64, cause: &'static str) -> JournalError {
@@ -176,7 +193,10 @@ impl<D: Disk> Segments<D> {
     }
 
     pub(super) fn missing(&self, address: u64) -> JournalError {
-        JournalError::Missing(self.locate(address).0)
+        match self.span_at(address) {
+            Some(span) => JournalError::Missing(self.disk.folder().join(span.to_string())),
+            None => JournalError::MissingSegment { folder: self.disk.folder().into(), address },
+        }
     }
 
     fn span_at(&self, address: u64) -> Option<Span> {

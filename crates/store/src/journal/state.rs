@@ -14,7 +14,7 @@ use crate::{Change, Disk, Place, Slot, encoding};
 /// What one more entry can add to a checkpoint: it may start a page.
 const ENTRY_BYTES: usize = 2 * Item::MAX_BYTES + IndexPage::OVERHEAD_BYTES + Stored::MAX_BYTES;
 /// What a segment takes in a checkpoint, at most.
-const SEGMENT_BYTES: usize = 30;
+const SEGMENT_BYTES: usize = 40;
 /// Covers a checkpoint's header and counts, and the empty commits of a few restarts.
 const SLACK_BYTES: usize = 512;
 

@@ -17,7 +17,7 @@ use crate::disk::write_zeros;
 use crate::{Disk, DiskFile, Task};
 
 /// No segment takes more than one part in this many of the space that the journal could have.
-const MIN_SEGMENTS_PER_DISK: u64 = 16;
+const MIN_SEGMENTS_PER_DISK: u64 = 32;
 /// From syncs of this size on, writing zeros first costs more than the file system's bookkeeping that it saves.
 const BULK_SYNC_BYTES: u64 = 128 << 10;
 /// After a failure, this many requests for a new segment are refused without asking the file system.

@@ -1,0 +1,11 @@
+//! The store contract, and what the journal does when its disk lets it down.
+
+mod contract;
+mod crashes;
+mod damage;
+mod folder;
+mod model;
+mod recovery;
+mod space;
+mod support;
+mod workload;
