@@ -11,7 +11,7 @@ const NEWEST_VERSION: u8 = 12;
 /// Java's table when the smaller `CacheSize` is 0.
 const UNSTATED_CACHE_SLOTS: u16 = 16383;
 
-/// Java keeps 100 slots free, and its eviction loops for ever in a smaller table.
+/// Java keeps 100 slots free: it caches nothing in a table of 100, and loops for ever in a smaller one.
 const MIN_OFFERED_CACHE_SLOTS: u16 = 101;
 
 /// A slot's number is a signed short.
@@ -43,7 +43,7 @@ pub struct Options {
     /// Whether it takes the tight encoding.
     pub tight: bool,
     /// The slots of its cache, or none to turn the cache off; 0 stands for 16383. Ours is otherwise kept between 101,
-    /// below which a Java peer hangs, and 32767.
+    /// the least that works in Java, and 32767.
     pub cache_size: Option<u16>,
     /// Whether it takes stack traces and causes with exceptions.
     pub stack_traces: bool,

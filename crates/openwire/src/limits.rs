@@ -1,4 +1,4 @@
-//! The bounds that hold whatever was negotiated. The encoder keeps them too, so it never writes what the decoder refuses.
+//! The bounds that hold whatever was negotiated. The encoder keeps within them too.
 
 /// The longest string, in modified UTF-8: its length has 16 bits. Bodies and properties are not strings.
 pub const MAX_STRING_BYTES: usize = u16::MAX as usize;

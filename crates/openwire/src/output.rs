@@ -44,12 +44,12 @@ impl Output {
         self.shared.shrink_to_fit();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put(&mut self, bytes: &[u8]) {
         self.copied.extend_from_slice(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put_or_share(&mut self, bytes: &Bytes) {
         if bytes.len() < SHARE_FROM_BYTES {
             return self.put(bytes);

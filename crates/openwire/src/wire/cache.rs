@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::mem;
 
-use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use towline_message::{ConsumerId, Destination, ProducerId};
 
 use super::{Code, Decoded, Object};
@@ -14,11 +14,14 @@ use crate::{BrokerId, ConnectionId, DecodeCause, ObjectId, SessionId, Transactio
 /// The slot of a value that is sent in full and not kept.
 pub(super) const NOT_STORED: i16 = -1;
 
-/// The most slots that we fill, whatever was agreed: Java's default.
-const MAX_WRITE_SLOTS: usize = 1024;
+/// The most slots that we fill, whatever was agreed, so that a slot's number fits a byte.
+const MAX_WRITE_SLOTS: usize = 256;
 
-/// We send a larger value in full each time, so that a full table stays within the peer's limit.
-const MAX_WRITE_VALUE_BYTES: usize = MAX_CACHE_BYTES / MAX_WRITE_SLOTS;
+/// We send a larger value in full each time, so that a full table pins little memory on either side.
+const MAX_WRITE_VALUE_BYTES: usize = 1024;
+
+/// The bucket after those of the hashes.
+const NULL_BUCKET: usize = 256;
 
 /// A type that a cached field can have.
 pub(crate) trait Cacheable: Object {
@@ -126,7 +129,7 @@ pub(crate) struct ReadCache {
 impl ReadCache {
     /// A slot that was never filled holds null. Java relies on that: it caches the fields of a message, the null
     /// transaction among them, before it finds the message too large to send.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get<T: Cacheable>(&self, slot: usize) -> Decoded<Option<T>> {
         let Some(Some(value)) = self.slots.get(slot) else { return Ok(None) };
         match T::from_value(value) {
@@ -153,12 +156,19 @@ pub(crate) struct WriteCache {
     capacity: usize,
     slots: Vec<Option<Value>>,
     next: usize,
-    /// Where a value with that hash was put. It is only a hint, checked against the slot.
-    by_hash: HashMap<u64, u16>,
-    /// Null is the commonest value by far, so it is found without hashing.
-    null_slot: Option<u16>,
-    /// The slots that the current frame has filled, each with what it held before, if it was in use.
-    undo: Vec<(usize, Option<Option<Value>>)>,
+    /// For each byte of a hash, the slot last filled with such a value. A hint is checked against its slot, so a stale
+    /// one or a collision costs only the bytes of sending the value again.
+    hints: Vec<u8>,
+    undo: Vec<Undo>,
+}
+
+/// How things stood before the current frame filled a slot.
+struct Undo {
+    slot: usize,
+    /// None if the slot was not yet in use.
+    evicted: Option<Option<Value>>,
+    bucket: usize,
+    hint: u8,
 }
 
 impl WriteCache {
@@ -167,50 +177,36 @@ impl WriteCache {
     }
 
     /// The value's slot, and whether the value must be sent along.
-    #[inline]
+    #[inline(always)]
     pub(super) fn slot_for(&mut self, value: Option<&impl Cacheable>) -> (i16, bool) {
         let key = value.map(Cacheable::key);
-        let hint = key.map_or(self.null_slot, |key| self.by_hash.get(&self.hash(key)).copied());
-        match hint {
-            Some(slot) if self.slots[usize::from(slot)].as_ref().map(Value::key) == key => (slot as i16, false),
-            _ => (self.insert(key), true),
+        // Null is the commonest value by far, so it has a bucket to itself.
+        let bucket = key.map_or(NULL_BUCKET, |key| usize::from(FixedState::default().hash_one(key) as u8));
+        if let Some(&slot) = self.hints.get(bucket)
+            && self.slots.get(usize::from(slot)).is_some_and(|held| held.as_ref().map(Value::key) == key)
+        {
+            return (slot.into(), false);
         }
+        (self.insert(key, bucket), true)
     }
 
-    fn insert(&mut self, key: Option<Key>) -> i16 {
+    fn insert(&mut self, key: Option<Key>, bucket: usize) -> i16 {
         // A local transaction's id holds a cached connection id. With a single slot, the two would claim the same one.
         if self.capacity < 2 || key.is_some_and(|key| key.bytes() > MAX_WRITE_VALUE_BYTES) {
             return NOT_STORED;
         }
-        let slot = self.next;
-        let before = self.replace(slot, Some(key.map(Key::to_value)));
-        self.undo.push((slot, before));
+        let (slot, value) = (self.next, key.map(Key::to_value));
+        let evicted = if let Some(held) = self.slots.get_mut(slot) {
+            Some(mem::replace(held, value))
+        } else {
+            self.slots.push(value);
+            None
+        };
+        self.hints.resize(NULL_BUCKET + 1, 0);
+        let hint = mem::replace(&mut self.hints[bucket], slot as u8);
+        self.undo.push(Undo { slot, evicted, bucket, hint });
         self.next = (slot + 1) % self.capacity;
         slot as i16
-    }
-
-    /// Fills a slot, or gives up the last one, and returns what it held if it was in use.
-    fn replace(&mut self, slot: usize, content: Option<Option<Value>>) -> Option<Option<Value>> {
-        match self.slots.get(slot) {
-            Some(Some(value)) => _ = self.by_hash.remove(&self.hash(value.key())),
-            Some(None) => self.null_slot = None,
-            None => {}
-        }
-        let Some(value) = content else { return self.slots.pop() };
-        match &value {
-            Some(value) => _ = self.by_hash.insert(self.hash(value.key()), slot as u16),
-            None => self.null_slot = Some(slot as u16),
-        }
-        if let Some(used) = self.slots.get_mut(slot) {
-            return Some(mem::replace(used, value));
-        }
-        self.slots.push(value);
-        None
-    }
-
-    #[inline]
-    fn hash(&self, key: Key) -> u64 {
-        self.by_hash.hasher().hash_one(key)
     }
 
     /// The current frame will be sent.
@@ -220,8 +216,12 @@ impl WriteCache {
 
     /// The current frame will not be sent, so the peer will not learn what it cached.
     pub(super) fn roll_back(&mut self) {
-        while let Some((slot, before)) = self.undo.pop() {
-            self.replace(slot, before);
+        for Undo { slot, evicted, bucket, hint } in self.undo.drain(..).rev() {
+            match evicted {
+                Some(value) => self.slots[slot] = value,
+                None => self.slots.truncate(slot),
+            }
+            self.hints[bucket] = hint;
             self.next = slot;
         }
     }

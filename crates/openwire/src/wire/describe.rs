@@ -1,8 +1,8 @@
 //! One description of a type's fields yields both its reader and its writer.
 //!
 //! Fields stand in wire order, each as `name: Type as Form [condition]`. The [`Form`](super::Form) is
-//! [`Inline`](super::Inline) unless named. A condition is `since VERSION`, `before VERSION` or `only CODE`; where it does
-//! not hold, the field is not on the wire and reads as its default, or as `VALUE` in `[since 5, else VALUE]`.
+//! [`Inline`](super::Inline) unless named. A condition is `since VERSION`, `before VERSION` or `only CODE`; where it
+//! does not hold, the field is not on the wire and reads as its default, or as `VALUE` in `[since 5, else VALUE]`.
 
 /// Declares a public struct that is named like its [`Code`](super::Code), and whose fields are those on the wire.
 macro_rules! structure {
@@ -36,8 +36,8 @@ macro_rules! structure {
     )*};
 }
 
-/// The reading and writing half of an [`Object`](super::Object) whose shape differs from the wire's. Each field also says
-/// where its value is found; the last expression builds the object from the fields that were read.
+/// The reading and writing half of an [`Object`](super::Object) whose shape differs from the wire's. Each field also
+/// says where its value is found; the last expression builds the object from the fields that were read.
 macro_rules! layout {
     (
         |$this:ident, $code:ident| {$(

@@ -29,6 +29,8 @@ pub(crate) struct NullIfEmpty;
 pub(crate) struct BrokerPath;
 
 /// Each row is a form, a type, how to read it and how to write it.
+///
+/// Most fields take a few instructions. Left to itself the compiler calls them, which makes a frame a fifth slower.
 macro_rules! forms {
     ($(
         $form:ident $(<$param:ident: $bound:ident>)? for $type:ty {
@@ -37,12 +39,12 @@ macro_rules! forms {
         }
     )*) => {$(
         impl $(<$param: $bound>)? Form<$type> for $form {
-            #[inline]
+            #[inline(always)]
             fn read($reader: &mut Reader) -> Decoded<$type> {
                 $read
             }
 
-            #[inline]
+            #[inline(always)]
             fn write($value: &$type, $writer: &mut Writer) -> Encoded {
                 $write;
                 Ok(())
@@ -122,7 +124,7 @@ forms! {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_nullable<'a, T>(
     reader: &mut Reader<'a>,
     read: impl FnOnce(&mut Reader<'a>) -> Decoded<T>,
@@ -130,28 +132,28 @@ fn read_nullable<'a, T>(
     if reader.flag()? { read(reader).map(Some) } else { Ok(None) }
 }
 
-#[inline]
+#[inline(always)]
 fn write_nullable<'a, T>(
     value: Option<T>,
     writer: &mut Writer<'a>,
     write: impl FnOnce(&mut Writer<'a>, T) -> Encoded,
 ) -> Encoded {
     writer.flag(value.is_some());
-    value.map_or(Ok(()), |value| write(writer, value))
+    if let Some(value) = value { write(writer, value) } else { Ok(()) }
 }
 
-#[inline]
+#[inline(always)]
 fn read_repeated(reader: &mut Reader) -> Decoded<Text> {
     let string = reader.string()?;
     reader.repeated(string)
 }
 
-#[inline]
+#[inline(always)]
 fn read_array<T>(reader: &mut Reader, element: impl FnMut(&mut Reader) -> Decoded<T>) -> Decoded<Vec<T>> {
     if reader.flag()? { reader.elements(element) } else { Ok(Vec::new()) }
 }
 
-#[inline]
+#[inline(always)]
 fn write_array<T>(array: Option<&[T]>, writer: &mut Writer, write: impl FnMut(&T, &mut Writer) -> Encoded) -> Encoded {
     write_nullable(array, writer, |writer, array| writer.elements(array, write))
 }
@@ -160,7 +162,7 @@ fn unless_empty<T>(array: &[T]) -> Option<&[T]> {
     (!array.is_empty()).then_some(array)
 }
 
-#[inline]
+#[inline(always)]
 fn read_cached<T: Cacheable>(reader: &mut Reader) -> Decoded<Option<T>> {
     let slots = reader.format.cache_slots;
     if slots == 0 {
@@ -182,7 +184,7 @@ fn read_cached<T: Cacheable>(reader: &mut Reader) -> Decoded<Option<T>> {
     Ok(value)
 }
 
-#[inline]
+#[inline(always)]
 fn write_cached<T: Cacheable>(value: Option<&T>, writer: &mut Writer) -> Encoded {
     if writer.format.cache_slots > 0 {
         let (slot, is_new) = writer.cache.slot_for(value);

@@ -15,7 +15,7 @@ const MAX_ENTRY_BYTES: usize = 256;
 pub(crate) struct Memo(HashSet<Entry>);
 
 impl Memo {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, string: &[u8]) -> Option<Text> {
         self.0.get(string).map(|entry| entry.0.clone())
     }

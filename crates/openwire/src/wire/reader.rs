@@ -23,7 +23,7 @@ impl<'a> Reader<'a> {
         Self { format, cache, memo, bytes, bits: &[], bits_read: 0, depth: 0, elements: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn frame(&mut self) -> Decoded<Frame> {
         let code = self.code()?;
         if !Command::accepts(code) {
@@ -49,12 +49,12 @@ impl<'a> Reader<'a> {
         self.header(code)
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, code: Code) -> Decoded<(i32, bool)> {
         if code.has_header() { Ok((i32::from_be_bytes(self.array()?), self.flag()?)) } else { Ok((0, false)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn code(&mut self) -> Decoded<Code> {
         let [byte] = self.array()?;
         let version = self.format.version;
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a nested object that is known not to be null. A nested command's header means nothing, and is dropped.
-    #[inline]
+    #[inline(always)]
     pub(super) fn object<T: Object>(&mut self) -> Decoded<T> {
         let code = self.code()?;
         if code == Code::Null || !T::accepts(code) {
@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
         (0..count).map(|_| element(self)).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn flag(&mut self) -> Decoded<bool> {
         if !self.format.tight {
             return Ok(self.array()? != [0]);
@@ -107,12 +107,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the presence flag of a value that must be there.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn required(&mut self) -> Decoded<()> {
         if self.flag()? { Ok(()) } else { fail(DecodeCause::Null) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn long(&mut self) -> Decoded<i64> {
         let width = if self.format.tight { (self.flag()?, self.flag()?) } else { (true, true) };
         Ok(match width {
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the bytes of a string that is known not to be null.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(&mut self) -> Decoded<&'a [u8]> {
         if self.format.tight {
             // Says that the string is ASCII, which reads like any other.
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Makes text of a string that is likely to come again on this connection.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn repeated(&mut self, string: &[u8]) -> Decoded<Text> {
         match self.memo.get(string) {
             Some(text) => Ok(text),
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a byte array that is known not to be null.
-    #[inline]
+    #[inline(always)]
     pub(super) fn byte_array(&mut self) -> Decoded<&'a [u8]> {
         let length = to_length(i32::from_be_bytes(self.array()?))?;
         self.take(length)
@@ -154,14 +154,14 @@ impl<'a> Reader<'a> {
         to_length(i16::from_be_bytes(self.array()?).into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn array<const N: usize>(&mut self) -> Decoded<[u8; N]> {
         let Some((array, rest)) = self.bytes.split_first_chunk() else { return fail(DecodeCause::Truncated) };
         self.bytes = rest;
         Ok(*array)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, length: usize) -> Decoded<&'a [u8]> {
         self.bytes.split_off(..length).map_or_else(|| fail(DecodeCause::Truncated), Ok)
     }

@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
         if bytes > limit { fail(EncodeCause::FrameTooLarge { bytes, limit }) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, code: Code, id: i32, response_required: bool) {
         if code.has_header() {
             self.put(&id.to_be_bytes());
@@ -97,7 +97,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn code(&mut self, code: Code) -> Encoded {
         let version = self.format.version;
         if code.first_version() > version {
@@ -108,7 +108,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a nested object whose presence flag is already written.
-    #[inline]
+    #[inline(always)]
     pub(super) fn object(&mut self, object: &impl Object) -> Encoded {
         let code = object.code();
         if code == Code::Null {
@@ -139,7 +139,7 @@ impl<'a> Writer<'a> {
         elements.iter().try_for_each(|element| write(element, self).and_then(|()| self.check_size(0)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn flag(&mut self, flag: bool) {
         if !self.format.tight {
             return self.put(&[flag.into()]);
@@ -152,7 +152,7 @@ impl<'a> Writer<'a> {
         self.word_bits += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn long(&mut self, long: i64) {
         if !self.format.tight {
             return self.put(&long.to_be_bytes());
@@ -174,7 +174,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a string whose presence flag is already written.
-    #[inline]
+    #[inline(always)]
     pub(super) fn string(&mut self, text: &Text) -> Encoded {
         let string = text.java_bytes();
         let Ok(length) = u16::try_from(string.len()) else { return fail(Exceeded::String(string.len())) };
@@ -189,7 +189,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a byte array whose presence flag is already written.
-    #[inline]
+    #[inline(always)]
     pub(super) fn byte_array(&mut self, bytes: &Bytes) -> Encoded {
         self.check_size(size_of::<i32>() + bytes.len())?;
         self.put(&(bytes.len() as i32).to_be_bytes());
@@ -197,7 +197,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put(&mut self, bytes: &[u8]) {
         self.output.put(bytes);
     }
