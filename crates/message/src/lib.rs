@@ -3,6 +3,7 @@
 //! Bodies and properties stay in the bytes that the sender wrote. They are shared, never copied, and are decoded only
 //! by whoever asks for a value.
 
+mod body;
 mod destination;
 mod id;
 mod message;
@@ -10,6 +11,7 @@ mod properties;
 mod text;
 mod value;
 
+pub use body::{BodyError, Content};
 pub use destination::{Destination, DestinationKind};
 pub use id::{ConsumerId, MessageId, ProducerId};
 pub use message::{Blob, Body, BodyKind, Message, Millis};
