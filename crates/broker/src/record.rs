@@ -1,4 +1,4 @@
-//! The encoding of the broker's keyed records. `docs/journal.md` lists them.
+//! The encoding of the broker's keyed records. `docs/architecture.md` lists them.
 
 use bytes::{Buf, BufMut, Bytes};
 use towline_message::Text;

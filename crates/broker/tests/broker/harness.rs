@@ -12,7 +12,9 @@ use towline_broker::{
 use towline_message::{
     Body, BodyKind, ConsumerId, Destination, DestinationKind, Message, MessageId, ProducerId, Value,
 };
-use towline_store::{FaultyDisk, Journal, JournalOptions, Store};
+use towline_store::{Activity, FaultyDisk, Journal, JournalOptions, Store};
+
+use crate::observed::Observed;
 
 pub(crate) const START: i64 = 1_800_000_000_000;
 
@@ -20,6 +22,7 @@ pub(crate) struct World {
     pub(crate) disk: FaultyDisk,
     pub(crate) broker: Broker,
     pub(crate) committer: Committer,
+    pub(crate) activity: Arc<Mutex<Activity>>,
     config: Config,
     options: JournalOptions,
     time: Arc<AtomicI64>,
@@ -48,9 +51,10 @@ impl World {
     ) -> Result<Self, towline_store::Error> {
         let time = Arc::new(AtomicI64::new(now));
         let reading = time.clone();
-        let journal = Box::new(Journal::open_on(disk.clone(), options)?);
+        let activity = Arc::<Mutex<Activity>>::default();
+        let journal = Box::new(Observed(Journal::open_on(disk.clone(), options)?, activity.clone()));
         let (broker, committer) = Broker::open(config.clone(), Clock::new(move || reading.load(SeqCst)), journal)?;
-        Ok(Self { disk, broker, committer, config, options, time })
+        Ok(Self { disk, broker, committer, activity, config, options, time })
     }
 
     /// Cuts the power once the writes that nobody waits for have been synced too, and starts again.

@@ -5,6 +5,7 @@ mod dispatch;
 mod flow;
 mod harness;
 mod model;
+mod observed;
 mod power_cuts;
 mod repeats;
 mod routing;

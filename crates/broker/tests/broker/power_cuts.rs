@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use towline_broker::{AckKind, Config, Delivery, LastDelivered, Receipt, TransactionId};
 use towline_message::{ConsumerId, Message};
-use towline_store::{Error, FaultyDisk, JournalOptions};
+use towline_store::{Activity, Error, FaultyDisk, JournalOptions};
 
-use crate::harness::{App, START, World, number};
+use crate::harness::{App, START, World, number, place};
 
 const TOPIC: &str = "topic://VirtualTopic.t";
 const COPY: &str = "Consumer.a.VirtualTopic.t";
@@ -30,6 +30,7 @@ struct Workload {
     random: Rng,
     requests: BTreeMap<u64, Request>,
     last: u32,
+    activity: Activity,
 }
 
 fn open(disk: &FaultyDisk, now: i64) -> Result<World, Error> {
@@ -43,10 +44,12 @@ fn subscribe(app: &mut App) -> ConsumerId {
 impl Workload {
     /// Runs until the power goes, or to its end.
     fn run(seed: u64, disk: &FaultyDisk) -> Self {
-        let mut workload = Self { random: Rng::with_seed(seed), requests: BTreeMap::new(), last: 0 };
+        let mut workload =
+            Self { random: Rng::with_seed(seed), requests: BTreeMap::new(), last: 0, activity: Activity::default() };
         if let Ok(mut world) = open(disk, START) {
             let mut app = world.connect("app");
             workload.work(&mut world, &mut app).ok();
+            workload.activity = *world.activity.lock();
             for (id, outcome) in app.outcomes() {
                 workload.requests.get_mut(&id).unwrap().is_confirmed = outcome.is_ok();
             }
@@ -81,7 +84,7 @@ impl Workload {
     fn send(&mut self, app: &mut App, destination: &str, places: &[&'static str]) {
         self.last += 1;
         let message = app.message(destination, self.last);
-        let adds = places.iter().map(|&place| (place, self.last)).collect();
+        let adds = places.iter().map(|&name| (name, self.last)).collect();
         self.requests.insert(self.last.into(), Request { adds, repeat: Some(message.clone()), ..Request::default() });
         app.post(message);
     }
@@ -117,7 +120,7 @@ impl Workload {
     fn check(&self, disk: &FaultyDisk) -> Result<(), String> {
         let mut world = open(disk, START + 1).map_err(|error| error.to_string())?;
         let mut app = world.connect("app");
-        app.client.create(&crate::harness::place(COPY)).unwrap();
+        app.client.create(&place(COPY)).unwrap();
         let subscriber = subscribe(&mut app);
         let unconfirmed = self.requests.values().filter(|request| !request.is_confirmed);
         unconfirmed.filter_map(|request| request.repeat.clone()).for_each(|message| app.post(message));
@@ -148,9 +151,8 @@ impl Workload {
 /// The failures of the check, with the power cut after each number of operations in turn.
 fn failures(seed: u64, prepare: impl Fn(&FaultyDisk)) -> impl Iterator<Item = String> {
     let whole = FaultyDisk::new(seed);
-    Workload::run(seed, &whole);
-    // Otherwise the workload shows nothing about checkpoints and compaction: `old` holds a message from the start.
-    assert!(whole.used_bytes() < whole.written_bytes() / 2, "no space was reclaimed");
+    let activity = Workload::run(seed, &whole).activity;
+    assert!(activity.checkpoints > 2 && activity.compactions > 0, "too little housekeeping to test: {activity:?}");
     (0..=whole.operations()).filter_map(move |cut| {
         let disk = FaultyDisk::new(seed + cut);
         prepare(&disk);
