@@ -1,0 +1,171 @@
+use std::fs;
+use std::net::SocketAddr;
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::process::{Folder, Log, Process};
+use crate::{Certificates, Port, programs};
+
+/// Which product a [`Broker`] is. Each syncs what it confirms, and makes destinations at their first use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `towline serve`.
+    Towline,
+    /// ActiveMQ Classic 6 with KahaDB.
+    Classic,
+    /// ActiveMQ Artemis, speaking OpenWire. Its dead letters go to `ActiveMQ.DLQ`, as the others' do.
+    Artemis,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 3] = [Self::Towline, Self::Classic, Self::Artemis];
+}
+
+/// How to start a [`Broker`].
+#[must_use]
+pub struct Builder {
+    kind: Kind,
+    port: Port,
+    folder: Folder,
+    scheme: &'static str,
+    arguments: Vec<String>,
+}
+
+impl Builder {
+    /// Admits only this user. For the Java brokers.
+    pub fn login(self, user: &str, password: &str) -> Self {
+        self.java_setting("user", user).java_setting("password", password)
+    }
+
+    /// Speaks only TLS, with the server's certificate. For the Java brokers.
+    pub fn tls(mut self, certificates: &Certificates) -> Self {
+        self.scheme = "ssl";
+        for store in ["server.p12", "roots.p12"] {
+            fs::copy(certificates.folder().join(store), self.folder.path().join(store)).unwrap();
+        }
+        self.java_setting("storePassword", Certificates::STORE_PASSWORD)
+    }
+
+    /// As [`tls`](Self::tls), and admits only clients with a certificate from the same authority.
+    pub fn mutual_tls(self, certificates: &Certificates) -> Self {
+        self.tls(certificates).java_setting("needClientAuth", "true")
+    }
+
+    /// Adds `NAME=VALUE&…` to the URL that a Java broker listens on, as in `wireFormat.maxFrameSize=65536`.
+    pub fn listener_options(self, options: &str) -> Self {
+        self.java_setting("options", options)
+    }
+
+    /// Adds flags to `towline serve`.
+    pub fn flags(mut self, flags: &[&str]) -> Self {
+        assert_eq!(self.kind, Kind::Towline, "only Towline takes flags");
+        self.arguments.extend(flags.iter().map(ToString::to_string));
+        self
+    }
+
+    /// Gives the broker its port and folder, but leaves it down until [`Broker::restart`].
+    pub fn stopped(self) -> Broker {
+        Broker { running: Mutex::default(), setup: self }
+    }
+
+    /// Returns once the broker listens.
+    pub fn start(self) -> Broker {
+        let broker = self.stopped();
+        broker.restart();
+        broker
+    }
+
+    fn java_setting(mut self, name: &str, value: &str) -> Self {
+        assert_ne!(self.kind, Kind::Towline, "Towline has no setting for {name}");
+        self.arguments.push(format!("{name}={value}"));
+        self
+    }
+
+    fn command(&self) -> Command {
+        let address = self.port.address();
+        let mut command = match self.kind {
+            Kind::Towline => programs::towline(),
+            Kind::Classic => programs::classic("ClassicBroker"),
+            Kind::Artemis => programs::artemis("ArtemisBroker"),
+        };
+        match self.kind {
+            Kind::Towline => command.args(["serve", "--openwire", &address.to_string()]),
+            Kind::Classic | Kind::Artemis => command.arg(format!("port={}", address.port())),
+        };
+        command.args(&self.arguments).current_dir(self.folder.path());
+        command
+    }
+}
+
+/// A broker on a free loopback port, with its data in a temporary folder. Dropping it kills it.
+pub struct Broker {
+    running: Mutex<Option<Process>>,
+    setup: Builder,
+}
+
+impl Broker {
+    /// Starts a broker with no login and no TLS, and returns once it listens.
+    pub fn start(kind: Kind) -> Self {
+        Self::builder(kind).start()
+    }
+
+    /// For a broker with options.
+    pub fn builder(kind: Kind) -> Builder {
+        Builder { kind, port: Port::reserve(), folder: Folder::new(), scheme: "tcp", arguments: Vec::new() }
+    }
+
+    /// The one broker of this kind that all the tests of a process share. Do not kill it.
+    pub fn shared(kind: Kind) -> &'static Self {
+        static SHARED: [OnceLock<Broker>; Kind::ALL.len()] = [const { OnceLock::new() }; _];
+        SHARED[kind as usize].get_or_init(|| Self::start(kind))
+    }
+
+    /// Which product this is.
+    pub fn kind(&self) -> Kind {
+        self.setup.kind
+    }
+
+    /// Where it listens for OpenWire.
+    pub fn address(&self) -> SocketAddr {
+        self.setup.port.address()
+    }
+
+    /// `tcp://127.0.0.1:PORT`, or `ssl://…` with TLS.
+    pub fn url(&self) -> String {
+        format!("{}://{}", self.setup.scheme, self.address())
+    }
+
+    /// Sends SIGKILL, if it runs, and waits for it to end. Its port then refuses connections.
+    pub fn kill(&self) {
+        *self.running.lock() = None;
+    }
+
+    /// Kills it, if it runs, and starts it on the same port and data. Returns once it listens.
+    pub fn restart(&self) {
+        self.kill();
+        *self.running.lock() = Some(Process::start(self.setup.command()));
+        self.await_log("listening for OpenWire");
+    }
+
+    /// The running process's id.
+    pub fn process_id(&self) -> u32 {
+        self.running.lock().as_ref().expect("the broker should be running").id()
+    }
+
+    /// What it has logged since its last start.
+    pub fn log(&self) -> String {
+        self.running_log().text()
+    }
+
+    /// Waits until [`log`](Self::log) has `text`.
+    pub fn await_log(&self, text: &str) {
+        self.running_log().await_text(text);
+    }
+
+    fn running_log(&self) -> Arc<Log> {
+        self.running.lock().as_ref().expect("the broker should be running").log.clone()
+    }
+}

@@ -1,0 +1,54 @@
+package towline;
+
+import java.io.File;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.apache.activemq.broker.BrokerPlugin;
+import org.apache.activemq.broker.BrokerService;
+import org.apache.activemq.security.AuthenticationUser;
+import org.apache.activemq.security.SimpleAuthenticationPlugin;
+import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
+
+/** Runs ActiveMQ Classic in the working folder. The arguments are the test bed's NAME=VALUE settings. */
+final class ClassicBroker {
+    public static void main(String[] arguments) throws Exception {
+        Map<String, String> settings = Arrays.stream(arguments)
+                .map(argument -> argument.split("=", 2))
+                .collect(Collectors.toMap(pair -> pair[0], pair -> pair[1]));
+
+        KahaDBPersistenceAdapter store = new KahaDBPersistenceAdapter();
+        store.setDirectory(new File("kahadb"));
+        BrokerService broker = new BrokerService();
+        broker.setBrokerName("classic-" + settings.get("port"));
+        broker.setPersistenceAdapter(store);
+        broker.setUseJmx(false);
+        broker.setUseShutdownHook(false);
+        broker.getSystemUsage().getMemoryUsage().setLimit(256L << 20);
+        if (settings.containsKey("user")) {
+            var user = new AuthenticationUser(settings.get("user"), settings.get("password"), "users");
+            broker.setPlugins(new BrokerPlugin[] {new SimpleAuthenticationPlugin(List.of(user))});
+        }
+
+        String scheme = "tcp";
+        List<String> options = new ArrayList<>();
+        if (settings.containsKey("storePassword")) {
+            scheme = "ssl";
+            options.add("needClientAuth=" + settings.containsKey("needClientAuth"));
+            System.setProperty("javax.net.ssl.keyStore", "server.p12");
+            System.setProperty("javax.net.ssl.keyStorePassword", settings.get("storePassword"));
+            System.setProperty("javax.net.ssl.trustStore", "roots.p12");
+            System.setProperty("javax.net.ssl.trustStorePassword", settings.get("storePassword"));
+        }
+        if (settings.containsKey("options")) {
+            options.add(settings.get("options"));
+        }
+        broker.addConnector(scheme + "://127.0.0.1:" + settings.get("port") + "?" + String.join("&", options));
+
+        broker.start();
+        System.out.println("listening for OpenWire");
+        broker.waitUntilStopped();
+    }
+}
