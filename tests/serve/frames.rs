@@ -15,6 +15,7 @@ use crate::broker::{Broker, PATIENCE};
 struct Peer {
     socket: TcpStream,
     format: Format,
+    decoder: Decoder,
     unread: Vec<u8>,
 }
 
@@ -22,14 +23,16 @@ impl Peer {
     fn dial(broker: &Broker) -> Self {
         let socket = TcpStream::connect(&broker.address).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        Self { socket, format: Format::HANDSHAKE, unread: Vec::new() }
+        Self { socket, format: Format::HANDSHAKE, decoder: Decoder::new(Format::HANDSHAKE), unread: Vec::new() }
     }
 
     fn greet(broker: &Broker) -> Self {
-        let (mut peer, ours) = (Self::dial(broker), Options { max_frame_bytes: None, ..Options::default() });
+        let (mut peer, ours) =
+            (Self::dial(broker), Options { max_frame_bytes: None, cache_size: None, ..Options::default() });
         peer.write(&peer.encode(&Frame::one_way(WireFormatInfo::from(&ours))));
         let Command::WireFormatInfo(theirs) = peer.read() else { panic!("no handshake") };
         peer.format = ours.negotiate(&Options::try_from(&theirs).unwrap());
+        peer.decoder = Decoder::new(peer.format);
         assert!(matches!(peer.read(), Command::BrokerInfo(_)));
         peer
     }
@@ -52,7 +55,7 @@ impl Peer {
 
     fn read(&mut self) -> Command {
         loop {
-            if let Some((frame, bytes)) = Decoder::new(self.format).decode(&self.unread).unwrap() {
+            if let Some((frame, bytes)) = self.decoder.decode(&self.unread).unwrap() {
                 self.unread.drain(..bytes);
                 return frame.command;
             }
@@ -175,4 +178,16 @@ fn the_largest_message_that_is_let_in_can_be_delivered_after_a_kill() {
     peer.call(message(bytes));
     drop(broker);
     assert_eq!(receive(&Broker::start(data.path())).body, message(bytes).message.body);
+}
+
+#[test]
+fn the_sender_of_an_oversized_message_is_told_before_the_close() {
+    let data = tempdir().unwrap();
+    let broker = Broker::start(data.path());
+    let mut peer = Peer::log_in(&broker, "sender");
+    peer.write(&peer.encode(&Frame::request(9, message(100 << 20))));
+    let Command::ExceptionResponse(refusal) = peer.read() else { panic!("not refused") };
+    assert_eq!(refusal.correlation_id, 9);
+    assert!(refusal.exception.to_string().contains("over the limit of 104857600"), "{}", refusal.exception);
+    peer.expect_closed(&broker, "over the limit");
 }

@@ -11,6 +11,9 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// How much of a frame [`peek_request`](Self::peek_request) needs.
+    pub const HEAD_BYTES: usize = 10;
+
     /// A decoder that has read nothing yet, and allocates nothing until it does.
     pub fn new(format: Format) -> Self {
         Self { format, frame_limit: format.max_frame_bytes, cache: ReadCache::default(), memo: Memo::default() }
@@ -37,6 +40,13 @@ impl Decoder {
             Ok(bytes) if bytes > limit => fail(DecodeCause::FrameTooLarge { bytes, limit }),
             Ok(bytes) => Ok(Some(PREFIX_BYTES + bytes)),
         }
+    }
+
+    /// The id of the loose frame at the start of `unread`, if it asks for a reply. That is all that can be learned of a
+    /// frame that is too large to read. A Java client does not send such a frame in tight encoding.
+    pub fn peek_request(&self, unread: &[u8]) -> Option<i32> {
+        let &[_, _, _, _, _code, ref id @ .., response_required] = unread.first_chunk::<{ Self::HEAD_BYTES }>()?;
+        (!self.format.tight && response_required == 1).then_some(i32::from_be_bytes(*id))
     }
 
     /// Reads the frame at the start of `unread` and tells how many bytes it took, or `None` while it is incomplete.

@@ -10,10 +10,11 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::{Instant, Interval, MissedTickBehavior, Sleep, interval_at, sleep_until, timeout};
-use towline_broker::{Client, Flow, Identity, Receipt};
+use towline_broker::{Client, Error, ErrorKind, Flow, Identity, Receipt};
 use towline_message::Text;
 use towline_openwire::{
-    BrokerId, BrokerInfo, Command, ConnectionInfo, Decoder, Format, Frame, Options, WireFormatInfo,
+    BrokerId, BrokerInfo, Command, ConnectionInfo, DecodeCause, DecodeError, Decoder, Format, Frame, Options,
+    WireFormatInfo,
 };
 
 use super::commands::Commands;
@@ -31,11 +32,13 @@ const MAX_FRAME_BYTES_BEFORE_LOGIN: usize = 64 << 10;
 const LOGIN_LIMIT: Duration = Duration::from_secs(30);
 /// How long a connection that ends in good order may take over its last answers.
 const FAREWELL_LIMIT: Duration = Duration::from_secs(2);
+/// An oversized frame is skipped only while its bytes keep coming.
+const SKIP_PATIENCE: Duration = Duration::from_secs(1);
 
-/// Loose and uncached: it measures fastest for the Java client and for us, and an idle connection holds no tables.
+/// Loose with the cache, which measures fastest end to end: the Java client marshals each tight frame twice.
 fn offer() -> Options {
     let max_frame_bytes = Some(MAX_FRAME_BYTES + DISPATCH_ALLOWANCE_BYTES);
-    Options { tight: false, cache_size: None, stack_traces: false, max_frame_bytes, ..Options::default() }
+    Options { tight: false, stack_traces: false, max_frame_bytes, ..Options::default() }
 }
 
 /// Serves a connection until it ends, and logs why it did.
@@ -66,7 +69,11 @@ pub(crate) async fn serve(
         (_, Some(client)) => tracing::warn!(%peer, ?client, "closed a connection: {end}"),
         (_, None) => tracing::warn!(%peer, "closed a connection: {end}"),
     }
-    if matches!(end, End::Goodbye | End::Stopping | End::HungUp) {
+    let is_orderly = match &end {
+        End::Decode(error) => connection.refuse_oversized(error).await.is_some(),
+        other => matches!(other, End::Goodbye | End::Stopping | End::HungUp),
+    };
+    if is_orderly {
         timeout(FAREWELL_LIMIT, connection.wind_down()).await.ok();
     }
 }
@@ -189,6 +196,29 @@ impl<R: AsyncRead + Unpin> Connection<R> {
             }
         }
         Ok(())
+    }
+
+    /// Tells the sender of an oversized message why it failed. Otherwise a failover client would take the close for a
+    /// broken link and send the message again for ever. It listens only once it has written the whole frame.
+    async fn refuse_oversized(&mut self, error: &DecodeError) -> Option<()> {
+        let (DecodeCause::FrameTooLarge { bytes, .. }, Some(commands)) = (error.cause(), &mut self.commands) else {
+            return None;
+        };
+        let read = async |inlet: &mut Inlet<R>| {
+            timeout(SKIP_PATIENCE, inlet.fill()).await.ok()?.ok().filter(|&count| count > 0)
+        };
+        while self.inlet.unread().len() < Decoder::HEAD_BYTES {
+            read(&mut self.inlet).await?;
+        }
+        let id = self.decoder.peek_request(self.inlet.unread())?;
+        let mut left = size_of::<i32>() + bytes;
+        while self.inlet.unread().len() < left {
+            left -= self.inlet.unread().len();
+            self.inlet.consume(self.inlet.unread().len());
+            read(&mut self.inlet).await?;
+        }
+        commands.client.answer(Receipt::Reply(id as u64), Err(Error::new(ErrorKind::NoRoom, error.to_string())));
+        Some(())
     }
 
     /// Waits until everything that was asked has been answered and written.
