@@ -20,7 +20,7 @@ fn main() {
         ("flow", || [1, 100, 1000].into_iter().for_each(flow)),
         ("backlog", || [200_000, 2_000_000].into_iter().for_each(|count| backlog(count, 1024, |_| 0))),
         ("large", || backlog(100_000, 16 << 10, |_| 0)),
-        ("schedule", || backlog(1_000_000, 1024, |sequence| fastrand::Rng::with_seed(sequence).u64(..1 << 30))),
+        ("schedule", || backlog(200_000, 1024, |sequence| fastrand::Rng::with_seed(sequence).u64(..1 << 30))),
         ("open", open_empty),
     ];
     for (name, case) in cases.into_iter().filter(|(name, _)| name.contains(&wanted)) {

@@ -11,7 +11,7 @@ use super::record::Extent;
 use crate::{Disk, DiskFile};
 
 /// Keeps a deep backlog from using up the process's file descriptors.
-const MAX_OPEN_FILES: usize = 16;
+const MAX_OPEN_FILES: usize = 64;
 
 /// A range of the log's addresses. It displays as the name of the segment that holds them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

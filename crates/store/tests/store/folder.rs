@@ -38,7 +38,7 @@ fn other_files_are_left_alone_while_many_segments_come_and_go() {
     fs::write(folder.path().join("notes.segment"), "mine").unwrap();
     let open = || Journal::open_on(RealDisk::new(folder.path()).unwrap(), JournalOptions::TINY).unwrap();
     let mut journal = open();
-    (0..100).for_each(|sequence| commit(&mut journal, &[insert(1, sequence, 3000)]));
+    (0..100).for_each(|sequence| commit(&mut journal, &[insert(1, sequence, 7000)]));
     drop(journal);
 
     let mut journal = open();
