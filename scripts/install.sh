@@ -27,3 +27,23 @@ need_rust() {
   fi
   need_command cc build-essential
 }
+
+need_java() {
+  # Asking for the release also tells a JDK that is too old.
+  javac --release 17 --version >/dev/null 2>&1 || apt_install default-jdk-headless
+  if ! javac --release 17 --version >/dev/null 2>&1; then
+    echo "Put JDK 17 or newer first on the PATH, and run this again." >&2
+    exit 1
+  fi
+  need_command mvn maven
+}
+
+# Builds the release binary and exports its path, unless TOWLINE_BINARY already names one.
+need_towline() {
+  if [[ -z ${TOWLINE_BINARY:-} ]]; then
+    need_rust
+    cargo build --release --locked
+    TOWLINE_BINARY=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)/release/towline
+  fi
+  export TOWLINE_BINARY
+}

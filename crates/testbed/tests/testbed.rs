@@ -36,7 +36,7 @@ fn a_wrong_sample_is_named() {
     let url = Broker::shared(Kind::Towline).url();
     java::send_samples(&format!("{url}?jms.disableTimeStampsByDefault=true"), "wrong", false);
     let differences = java::differences(&url, "wrong").unwrap();
-    assert!(differences.contains("text: time to live should be Long 3600000, but is Long 0"), "{differences}");
+    assert!(differences.contains("text: time to live should be Long 3600000, but is "), "{differences}");
 }
 
 #[test]

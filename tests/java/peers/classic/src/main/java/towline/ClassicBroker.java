@@ -5,10 +5,10 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
-import org.apache.activemq.security.AuthenticationUser;
 import org.apache.activemq.security.SimpleAuthenticationPlugin;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
 
@@ -28,8 +28,10 @@ final class ClassicBroker {
         broker.setUseShutdownHook(false);
         broker.getSystemUsage().getMemoryUsage().setLimit(256L << 20);
         if (settings.containsKey("user")) {
-            var user = new AuthenticationUser(settings.get("user"), settings.get("password"), "users");
-            broker.setPlugins(new BrokerPlugin[] {new SimpleAuthenticationPlugin(List.of(user))});
+            SimpleAuthenticationPlugin login = new SimpleAuthenticationPlugin();
+            login.setUserPasswords(Map.of(settings.get("user"), settings.get("password")));
+            login.setUserGroups(Map.of(settings.get("user"), Set.of()));
+            broker.setPlugins(new BrokerPlugin[] {login});
         }
 
         String scheme = "tcp";
