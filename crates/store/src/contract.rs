@@ -7,6 +7,9 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 use towline_message::{Message, Millis};
 
+/// The most entries that one write may make, change or remove, besides those of a [`Change::Clear`].
+pub const MAX_WRITE_ENTRIES: usize = 5_000_000;
+
 /// Ordered lists of messages, and small keyed records, changed together atomically.
 ///
 /// A store has one owner, which calls it from a thread that may block. That owner makes the group commit: it writes
@@ -20,7 +23,8 @@ pub trait Store: Send {
     /// Applies all of the changes, in order, or none of them.
     ///
     /// On a full disk, a write with a [`Change::Insert`] fails with [`Error::Full`] and changes nothing. Other writes
-    /// go on, in room that was kept for them, so that consumers can drain the store.
+    /// go on, in room that was kept for them, so that consumers can drain the store. If that runs low too, those that
+    /// only remove are the last to be refused.
     fn write(&mut self, changes: &[Change]) -> Result<(), Error>;
 
     /// Makes every earlier write durable. It costs nothing if they already are.
@@ -38,7 +42,7 @@ pub trait Store: Send {
     /// Does one short step of housekeeping, if any is due, and returns whether more is.
     ///
     /// The owner calls this after every group commit, so it must cost nothing when nothing is due. It also calls it
-    /// about once a second with `idle` set, when no write has come for that long.
+    /// about once a second with `idle` set, when no write has come for that long or the store is full.
     fn maintain(&mut self, idle: bool) -> Result<bool, Error>;
 
     /// How much room the store takes. Cheap enough to ask after every group commit.

@@ -6,7 +6,9 @@ mod disk;
 mod encoding;
 mod journal;
 
-pub use contract::{Change, Entry, Error, List, ListSummary, Page, Place, Position, Query, Slot, Store, Usage};
+pub use contract::{
+    Change, Entry, Error, List, ListSummary, MAX_WRITE_ENTRIES, Page, Place, Position, Query, Slot, Store, Usage,
+};
 #[cfg(feature = "simulation")]
 pub use disk::FaultyDisk;
 pub use disk::{Disk, DiskFile, RealDisk, Task};

@@ -93,7 +93,10 @@ impl Index {
     /// Finds or makes a loaded page that holds `place` or has room for it, and says where in the page it is or goes.
     fn make_way(&mut self, log: &mut Log<impl Disk>, place: Place) -> Result<(Place, Result<usize, usize>)> {
         let max_entries = self.directory.page_entries();
-        if let Some(key) = self.directory.key_at(place) {
+        // Lists that fill side by side may evict each other's last pages. Reading one back for each append would thrash.
+        let is_worth_loading =
+            |key: &Place| !self.directory.pages()[key].is_left_behind(place.position, max_entries / 8);
+        if let Some(key) = self.directory.key_at(place).filter(is_worth_loading) {
             let page = self.directory.load(log, key)?;
             let entries = page.items.len();
             match page.search(place.position) {

@@ -135,6 +135,8 @@ pub(super) struct Stored {
     pub(super) all: Summary,
     /// Of the entries that are not volatile.
     pub(super) lasting: Summary,
+    /// No entry has a higher rank.
+    last_rank: u64,
     /// Covers the messages of all the entries.
     pub(super) messages: Span,
 }
@@ -147,7 +149,8 @@ impl Stored {
         let start = items.iter().map(|item| item.address).min().unwrap_or(0);
         let end = items.iter().map(|item| item.extent().end()).max().unwrap_or(0);
         let lasting = Summary::of(items.iter().filter(|item| !item.is_volatile));
-        Self { extent, all: Summary::of(items), lasting, messages: Span { start, end } }
+        let last_rank = items.back().map_or(0, |item| item.position.rank);
+        Self { extent, all: Summary::of(items), lasting, last_rank, messages: Span { start, end } }
     }
 
     pub(super) fn claim(&self) -> Claim {
@@ -177,7 +180,7 @@ impl Stored {
         };
         let start: u64 = source.unsigned()?;
         let messages = Span { start, end: start.checked_add(source.unsigned()?).ok_or(Malformed)? };
-        Ok(Self { extent, all: lasting, lasting, messages })
+        Ok(Self { extent, all: lasting, lasting, last_rank: u64::MAX, messages })
     }
 }
 
@@ -218,6 +221,15 @@ impl IndexPage {
             Some(resident) => resident.items.len(),
             None => self.summary().entries as usize,
         }
+    }
+
+    /// Whether it is out of memory, is no smaller than `min_entries`, and surely ends before `position`.
+    pub(super) fn is_left_behind(&self, position: Position, min_entries: usize) -> bool {
+        self.resident.is_none()
+            && self.stored.as_ref().is_some_and(|Stored { all, last_rank, .. }| {
+                all.entries as usize >= min_entries
+                    && Position { rank: *last_rank, sequence: all.last_sequence } < position
+            })
     }
 
     pub(super) fn summary(&self) -> Summary {

@@ -194,3 +194,17 @@ fn a_disk_smaller_than_a_usual_segment_carries_steady_traffic() {
     }
     assert_eq!(sequences(&mut journal, 1), numbers(400..420));
 }
+
+#[test]
+fn lists_that_fill_side_by_side_do_not_rewrite_a_page_for_each_entry() {
+    let disk = FaultyDisk::new(1);
+    let options = JournalOptions { segment_bytes: 64 << 10, cache_bytes: 32 << 10, ..JournalOptions::default() };
+    let mut journal = Journal::open_on(disk.clone(), options).unwrap();
+    let (lists, depth) = (100, 600);
+    for sequence in 0..depth {
+        let slots = (0..lists).map(|list| lasting(place(list, sequence)));
+        commit(&mut journal, &[insert_at(message(sequence, 0), slots)]);
+    }
+    assert!(disk.written_bytes() < lists * depth * 200, "{} bytes", disk.written_bytes());
+    assert_eq!(sequences(&mut journal, lists - 1), numbers(0..depth));
+}
