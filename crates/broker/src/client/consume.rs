@@ -2,7 +2,7 @@
 
 use towline_message::{ConsumerId, Destination, Text};
 
-use super::transaction::not_begun;
+use super::transaction::{check_size, not_begun};
 use super::{Client, TransactionId};
 use crate::catalog::SubscriptionName;
 use crate::committer::{Cause, Job};
@@ -115,8 +115,10 @@ impl Client {
     fn acknowledge_in(&mut self, transaction: TransactionId, id: &ConsumerId, ack: &Ack) -> Result<(), Error> {
         let transaction = self.transactions.get_mut(&transaction).ok_or_else(|| not_begun(transaction))?;
         let Some(consumer) = self.consumers.get(id) else { return Ok(()) };
-        let acked = transaction.acknowledgements.of(consumer);
-        consumer.acknowledge(ack, true, acked, &mut self.batch.effects).inspect_err(|error| transaction.fail(error))
+        let acknowledgements = &mut transaction.acknowledgements;
+        check_size(acknowledgements.count() + ack.count)
+            .and_then(|()| consumer.acknowledge(ack, true, acknowledgements.of(consumer), &mut self.batch.effects))
+            .inspect_err(|error| transaction.fail(error))
     }
 
     fn acknowledge_now(&mut self, id: &ConsumerId, ack: &Ack) -> Result<(), Error> {

@@ -19,6 +19,7 @@ pub(super) enum Step {
     Send(Arc<Message>, Receipt),
     Commit(Box<Transaction>, Receipt),
     Record(Lifecycle),
+    ConfirmWithRoom(Receipt),
 }
 
 impl Step {
@@ -41,6 +42,9 @@ pub(super) struct Hold {
 }
 
 impl Hold {
+    pub(super) fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
     /// A client that neither waits for a reply nor has a window can be slowed down in no other way.
     pub(super) fn stops_reading(&self) -> bool {
         self.one_way > 0 || self.bytes >= HOLD_LIMIT_BYTES
@@ -51,7 +55,7 @@ impl Hold {
             && match step {
                 Step::Send(message, _) => self.producers.contains_key(&message.id.producer),
                 Step::Commit(transaction, _) => transaction.senders().any(|sender| self.producers.contains_key(sender)),
-                Step::Record(_) => true,
+                Step::Record(_) | Step::ConfirmWithRoom(_) => true,
             }
     }
 
@@ -107,12 +111,14 @@ impl Client {
                 return (!self.try_send(message, receipt, may_wait)).then_some(step);
             }
             Step::Commit(ref transaction, ref receipt)
-                if may_wait && transaction.adds_to_store() && self.lacks_room(receipt) =>
+                if may_wait && self.lacks_room(receipt) && self.adds_to_store(transaction) =>
             {
                 return Some(step);
             }
             Step::Commit(transaction, receipt) => self.submit_commit(*transaction, receipt),
             Step::Record(event) => self.record(event),
+            Step::ConfirmWithRoom(ref receipt) if self.lacks_room(receipt) => return Some(step),
+            Step::ConfirmWithRoom(receipt) => self.confirm(receipt),
         }
         None
     }

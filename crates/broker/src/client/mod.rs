@@ -58,6 +58,9 @@ pub struct Client {
     acked: Vec<Acked>,
     /// Whether the next confirmation has to wait for a sync.
     owes_sync: bool,
+    /// Its close took held sends past the store's limit. The close is then held back in their place, or a connection
+    /// for each send would never be.
+    has_overdrawn: bool,
     is_closed: bool,
 }
 
@@ -66,6 +69,7 @@ pub struct Client {
 struct Batch {
     sends: Vec<Send>,
     send_bytes: usize,
+    send_entries: usize,
     consumed: Vec<Loan>,
     effects: Effects,
 }
@@ -84,6 +88,7 @@ impl Client {
             batch: Batch::default(),
             acked: Vec::new(),
             owes_sync: false,
+            has_overdrawn: false,
             is_closed: false,
         };
         client.record(Lifecycle::Connected);
@@ -100,6 +105,13 @@ impl Client {
         if outcome.is_err() || receipt == Receipt::None {
             return self.outbox.answer(receipt, outcome, &mut self.batch.effects);
         }
+        if self.has_overdrawn {
+            return self.take_step(Step::ConfirmWithRoom(receipt));
+        }
+        self.confirm(receipt);
+    }
+
+    fn confirm(&mut self, receipt: Receipt) {
         let sync = mem::take(&mut self.owes_sync);
         let ticket = self.ticket(0);
         self.submit(Job::Confirm { ticket, receipt, sync });
@@ -130,7 +142,7 @@ impl Client {
     pub fn wind_down(&mut self) -> bool {
         self.flush();
         self.outbox.set_paused(true);
-        let is_done = self.outbox.unfinished_bytes() == 0;
+        let is_done = self.outbox.unfinished_bytes() == 0 && self.hold.is_empty();
         // The last answers may have come since, and their thread may not have flushed them yet.
         self.batch.effects.flush(self.outbox.clone());
         self.batch.effects.apply(&self.shared);
@@ -164,6 +176,7 @@ impl Client {
 
     /// Closes the connection for good. It will repeat no send, so the means to recognise one are dropped.
     pub fn close(&mut self, last: LastDelivered) {
+        self.has_overdrawn = !self.hold.is_empty();
         self.leave(last, Lifecycle::Closed);
         self.owes_sync = true;
     }
@@ -226,6 +239,7 @@ impl Client {
         }
         if !self.batch.sends.is_empty() {
             let (sends, bytes) = (mem::take(&mut self.batch.sends), mem::take(&mut self.batch.send_bytes));
+            self.batch.send_entries = 0;
             let job = Job::Send { ticket: self.ticket(bytes), connection: self.connection_id(), sends };
             self.batch.effects.submit(job);
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use towline_message::{Destination, DestinationKind, Message, ProducerId};
+use towline_store::MAX_WRITE_ENTRIES;
 
 use super::hold::Step;
 use super::{Client, TransactionId};
@@ -24,7 +25,12 @@ impl Client {
 
     /// Closes a producer.
     pub fn close_producer(&mut self, producer: &ProducerId) {
-        self.take_step(Step::Record(Lifecycle::ProducerClosed((producer.session, producer.value))));
+        let closed = Lifecycle::ProducerClosed((producer.session, producer.value));
+        // A closed producer's sends count as stored, which those in an open transaction are not.
+        match self.transactions.values_mut().find(|transaction| transaction.is_of_session(producer.session)) {
+            Some(transaction) => transaction.afterwards.push(closed),
+            None => self.take_step(Step::Record(closed)),
+        }
     }
 
     /// Sends a message. The receipt is answered once the message is safe, or has joined its transaction.
@@ -38,7 +44,7 @@ impl Client {
 
     /// Sends a message on its way, unless it needs room on disk and can wait for some.
     pub(super) fn try_send(&mut self, message: &Arc<Message>, receipt: &Receipt, may_wait: bool) -> bool {
-        let parcels = match self.address(message) {
+        let parcels = match self.address(message, false) {
             Ok((parcels, None)) => parcels,
             Ok((_, Some(gone))) => return self.refuse(message, receipt, missing(&gone)),
             Err(error) => return self.refuse(message, receipt, error),
@@ -47,11 +53,15 @@ impl Client {
         if needs_store && may_wait && self.lacks_room(receipt) {
             return false;
         }
-        let stamp = self.stamp(message);
+        let stamp = self.stamp(message, receipt);
         let could_overtake = !self.batch.sends.is_empty() || self.outbox.unfinished_bytes() > 0;
         if needs_store || stamp.is_some() || could_overtake {
             self.batch.send_bytes += message.memory_bytes();
+            self.batch.send_entries += entries(&parcels);
             self.batch.sends.push(Send { parcels, stamp, receipt: receipt.clone() });
+            if self.batch.send_entries > MAX_WRITE_ENTRIES / 100 {
+                self.seal();
+            }
         } else {
             for parcel in parcels {
                 parcel.arrive(self.shared.next_position(), &mut self.batch.effects);
@@ -62,9 +72,16 @@ impl Client {
     }
 
     /// Finds the queues that get a message, and any temporary destination that it names in vain.
-    pub(super) fn address(&mut self, message: &Arc<Message>) -> Result<(Parcels, Option<Destination>), Error> {
+    pub(super) fn address(
+        &mut self,
+        message: &Arc<Message>,
+        spill: bool,
+    ) -> Result<(Parcels, Option<Destination>), Error> {
         let route = self.routes.get(&message.destination, &self.shared, &mut self.batch.effects)?;
-        Ok((route.address(message, &self.identity.client_id, self.shared.memory.is_spent()), route.missing.clone()))
+        Ok((
+            route.address(message, &self.identity.client_id, spill || self.shared.memory.is_spent()),
+            route.missing.clone(),
+        ))
     }
 
     /// At the store's limit everyone waits. On a full disk those who can be told are refused instead.
@@ -76,19 +93,25 @@ impl Client {
         }
     }
 
-    pub(super) fn stamp(&self, message: &Message) -> Option<Stamp> {
+    /// A client repeats what it was waiting to hear of, and may repeat any persistent send.
+    pub(super) fn stamp(&self, message: &Message, receipt: &Receipt) -> Option<Stamp> {
+        let may_repeat = message.persistent || matches!(receipt, Receipt::Reply(_));
         let id = &message.id;
         let producer = (id.producer.session, id.producer.value);
-        (message.persistent && self.is_own(&id.producer)).then_some(Stamp { producer, sequence: id.sequence })
+        (may_repeat && self.is_own(&id.producer)).then_some(Stamp { producer, sequence: id.sequence })
     }
 
     fn refuse(&mut self, message: &Message, receipt: &Receipt, error: Error) -> bool {
-        if let Some(stamp) = self.stamp(message) {
+        if let Some(stamp) = self.stamp(message, receipt) {
             self.record(Lifecycle::Refused(stamp));
         }
         self.outbox.answer(receipt.clone(), Err(error), &mut self.batch.effects);
         true
     }
+}
+
+pub(super) fn entries(parcels: &Parcels) -> usize {
+    parcels.iter().map(|parcel| parcel.targets.len()).sum()
 }
 
 pub(super) fn missing(destination: &Destination) -> Error {

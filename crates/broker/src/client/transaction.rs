@@ -1,17 +1,21 @@
 //! Local transactions. Nothing of one reaches the store before its commit, which is a single write.
 
+use std::mem;
 use std::sync::Arc;
 
 use towline_message::{Message, ProducerId};
+use towline_store::MAX_WRITE_ENTRIES;
 
 use super::Client;
 use super::hold::Step;
-use super::produce::missing;
-use crate::committer::{Acknowledgements, Job, Send};
+use super::produce::{entries, missing};
+use crate::committer::{Acknowledgements, Job, Lifecycle, Send};
+use crate::directory::Parcel;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
-use crate::memory::Charge;
+use crate::memory::{Budget, Charge};
 use crate::outbox::Receipt;
+use crate::queue::resident_bytes;
 
 /// Names a transaction within its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +25,8 @@ pub(super) struct Transaction {
     messages: Vec<Arc<Message>>,
     charge: Charge,
     pub(super) acknowledgements: Acknowledgements,
+    /// What is to be recorded once it has ended.
+    pub(super) afterwards: Vec<Lifecycle>,
     /// Why it can no longer commit.
     failure: Option<Error>,
 }
@@ -30,9 +36,13 @@ impl Transaction {
         self.messages.iter().map(|message| &message.id.producer)
     }
 
-    /// A transaction that consumes may pass the store's limit: it could be the only way to make room.
-    pub(super) fn adds_to_store(&self) -> bool {
-        !self.messages.is_empty() && self.acknowledgements.is_empty()
+    pub(super) fn is_of_session(&self, session: i64) -> bool {
+        self.senders().next().is_some_and(|sender| sender.session == session)
+    }
+
+    /// Its messages arrive all at once, so no queue would see in time that they are too many for memory.
+    fn must_spill(&self, memory: &Budget) -> bool {
+        self.charge.bytes() > resident_bytes(memory)
     }
 
     pub(super) fn fail(&mut self, cause: &Error) {
@@ -66,6 +76,7 @@ impl Client {
             messages: Vec::new(),
             charge: Charge::new(&self.shared.transaction_memory),
             acknowledgements: Acknowledgements::default(),
+            afterwards: Vec::new(),
             failure: None,
         });
     }
@@ -75,18 +86,18 @@ impl Client {
         let Some(mut transaction) = self.transactions.remove(&id) else {
             return self.answer(receipt, Err(Error::new(ErrorKind::RolledBack, not_begun(id).to_string())));
         };
+        let afterwards = mem::take(&mut transaction.afterwards);
         match transaction.failure.take() {
             None => self.take_step(Step::Commit(Box::new(transaction), receipt)),
-            Some(cause) => {
-                transaction.roll_back(&mut self.batch.effects);
-                self.answer(receipt, Err(Error::new(ErrorKind::RolledBack, format!("rolled back because {cause}"))));
-            }
+            Some(cause) => self.refuse_commit(transaction.acknowledgements, receipt, &cause),
         }
+        afterwards.into_iter().for_each(|event| self.take_step(Step::Record(event)));
     }
 
     /// Rolls a transaction back, if it has begun. Its consumers keep their messages, and redeliver them themselves.
     pub fn roll_back(&mut self, id: TransactionId) {
-        if let Some(transaction) = self.transactions.remove(&id) {
+        if let Some(mut transaction) = self.transactions.remove(&id) {
+            transaction.afterwards.drain(..).for_each(|event| self.take_step(Step::Record(event)));
             transaction.roll_back(&mut self.batch.effects);
         }
     }
@@ -108,18 +119,44 @@ impl Client {
         self.outbox.answer(receipt, outcome, &mut self.batch.effects);
     }
 
+    /// A transaction that consumes may pass the store's limit: it could be the only way to make room.
+    pub(super) fn adds_to_store(&mut self, transaction: &Transaction) -> bool {
+        let spill = transaction.must_spill(&self.shared.memory);
+        let needs_store =
+            |message| self.address(message, spill).is_ok_and(|(parcels, _)| parcels.iter().any(Parcel::needs_store));
+        transaction.acknowledgements.count() == 0 && transaction.messages.iter().any(needs_store)
+    }
+
     /// Messages are addressed only now, so they go to whoever subscribes at the time of the commit.
     pub(super) fn submit_commit(&mut self, transaction: Transaction, receipt: Receipt) {
+        let spill = transaction.must_spill(&self.shared.memory);
         let Transaction { messages, charge, acknowledgements, .. } = transaction;
+        let mut size = acknowledgements.count();
         let mut sends = Vec::with_capacity(messages.len());
         for message in messages {
             // Its destination was checked when it was sent. A temporary one may have gone since, and with it the need.
-            let parcels = self.address(&message).map(|(parcels, _)| parcels).unwrap_or_default();
-            sends.push(Send { parcels, stamp: self.stamp(&message), receipt: Receipt::None });
+            let parcels = self.address(&message, spill).map(|(parcels, _)| parcels).unwrap_or_default();
+            size += entries(&parcels);
+            if let Err(cause) = check_size(size) {
+                return self.refuse_commit(acknowledgements, receipt, &cause);
+            }
+            sends.push(Send { parcels, stamp: self.stamp(&message, &Receipt::None), receipt: Receipt::None });
         }
         let (ticket, connection) = (self.ticket(charge.bytes()), self.connection_id());
         self.submit(Job::Commit { ticket, connection, sends, acknowledgements, receipt });
     }
+
+    fn refuse_commit(&mut self, acknowledgements: Acknowledgements, receipt: Receipt, cause: &Error) {
+        acknowledgements.undo(&mut self.batch.effects);
+        self.answer(receipt, Err(Error::new(ErrorKind::RolledBack, format!("rolled back because {cause}"))));
+    }
+}
+
+/// A transaction is one write, so it has to fit in one.
+pub(super) fn check_size(entries: usize) -> Result<(), Error> {
+    let problem =
+        || format!("a transaction may add or remove at most {MAX_WRITE_ENTRIES} messages, counted once for each queue");
+    if entries <= MAX_WRITE_ENTRIES { Ok(()) } else { Err(Error::new(ErrorKind::NoRoom, problem())) }
 }
 
 pub(super) fn not_begun(id: TransactionId) -> Error {

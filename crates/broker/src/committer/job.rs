@@ -1,9 +1,10 @@
 //! What the committer is asked to do.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use towline_message::Text;
-use towline_store::{Change, List, Position, Query};
+use towline_store::{Change, List, Position};
 
 use super::ledger::{Lifecycle, Stamp};
 use crate::consumer::{Acked, Consumer, Loan};
@@ -46,7 +47,7 @@ pub(crate) enum Job {
     /// Something that bears on which of a connection's sends are repeats.
     Record(Text, Lifecycle),
     /// Reads a page for a queue.
-    Load(Arc<Queue>, Query),
+    Load(Arc<Queue>, Range<Position>),
     /// Looks in the store for a queue's expired messages, from a position on.
     Sweep(Arc<Queue>, Position),
     Stop,
@@ -78,8 +79,8 @@ pub(crate) enum Cause {
 pub(crate) struct Acknowledgements(Vec<(Arc<Consumer>, Vec<Acked>)>);
 
 impl Acknowledgements {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.loans().next().is_none()
+    pub(crate) fn count(&self) -> usize {
+        self.0.iter().map(|(_, acked)| acked.len()).sum()
     }
 
     pub(crate) fn of(&mut self, consumer: &Arc<Consumer>) -> &mut Vec<Acked> {

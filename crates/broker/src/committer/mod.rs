@@ -9,10 +9,12 @@ mod trail;
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use towline_store::{Change, Error, List, Position, Query, Store};
 
 pub(crate) use self::job::{Acknowledgements, Cause, Job, Send};
@@ -27,6 +29,10 @@ use crate::outbox::{Receipt, Ticket};
 use crate::queue::Queue;
 
 const TICK: Duration = Duration::from_secs(1);
+/// How much of a queue is read from the store at a time.
+const PAGE_BYTES: usize = 512 << 10;
+/// The same, while the broker is short of memory.
+const SCARCE_PAGE_BYTES: usize = 32 << 10;
 
 /// Does all of the broker's work on the store, in the order it was asked for.
 ///
@@ -39,6 +45,8 @@ pub struct Committer {
     jobs: Vec<Job>,
     /// The next write.
     changes: Vec<Change>,
+    /// Changes to the catalog that found no room. No message is stored ahead of them.
+    owed: Vec<Change>,
     group: Group,
     /// Queues with messages that were to be buried while the disk was full.
     unburied: BTreeMap<List, Arc<Queue>>,
@@ -55,7 +63,7 @@ struct Group {
     /// Each answer goes to the connection of the ticket with that index.
     answers: Vec<(usize, Receipt, Result<(), crate::Error>)>,
     tickets: Vec<Ticket>,
-    loads: Vec<(Arc<Queue>, Query)>,
+    loads: Vec<(Arc<Queue>, Range<Position>)>,
 }
 
 impl Group {
@@ -75,13 +83,14 @@ impl Committer {
             effects: Effects::default(),
             jobs: Vec::new(),
             changes,
+            owed: Vec::new(),
             group: Group::default(),
             unburied: BTreeMap::new(),
             is_unsynced: false,
             has_written_since_tick: false,
             is_stopping: false,
         };
-        committer.write()?;
+        committer.write_bookkeeping()?;
         committer.watch_room();
         Ok(committer)
     }
@@ -135,7 +144,9 @@ impl Committer {
         self.effects.apply(&self.shared);
 
         // Reads come last, so that a page never shows a message before it is safe and has arrived.
-        for (queue, query) in self.group.loads.drain(..) {
+        for (queue, range) in self.group.loads.drain(..) {
+            let max_bytes = if self.shared.memory.is_spent() { SCARCE_PAGE_BYTES } else { PAGE_BYTES };
+            let query = Query { list: queue.list, range, expired_by: None, max_bytes };
             queue.load(query.range.start, self.store.read(&query)?, &mut self.effects);
             self.effects.apply(&self.shared);
         }
@@ -158,8 +169,9 @@ impl Committer {
         }
         self.effects.apply(&self.shared);
         self.ledger.expire(now, self.shared.config.duplicate_window, &mut self.changes);
-        self.write()?;
-        let is_idle = !mem::take(&mut self.has_written_since_tick);
+        self.write_bookkeeping()?;
+        // A full store has nothing better to do than to look for room.
+        let is_idle = !mem::take(&mut self.has_written_since_tick) || self.store.usage().full;
         self.maintain(is_idle)
     }
 
@@ -195,7 +207,13 @@ impl Committer {
                 queue.recounted(position, redeliveries);
             }
             Job::Change(changes) => {
-                self.changes.extend(changes);
+                let deleted =
+                    |key: &Bytes| changes.iter().any(|change| matches!(change, Change::Delete(other) if other == key));
+                self.owed.retain(|owed| !matches!(owed, Change::Put { key, .. } if deleted(key)));
+                self.changes.clone_from(&changes);
+                if !self.try_write()? {
+                    self.owed.extend(changes);
+                }
                 self.group.needs_sync = true;
             }
             Job::Clear(list) => self.changes.push(Change::Clear(list)),
@@ -204,10 +222,15 @@ impl Committer {
             }
             Job::Bury(queue, position, cause) => self.bury(&queue, position, &cause)?,
             Job::Sweep(queue, from) => self.sweep(queue, from)?,
-            Job::Load(queue, query) => self.group.loads.push((queue, query)),
+            Job::Load(queue, range) => self.group.loads.push((queue, range)),
             Job::Stop => self.is_stopping = true,
         }
-        self.write()
+        self.write_bookkeeping()
+    }
+
+    /// Counts and closed producers are only an economy: on a disk without room even for them, they are left out.
+    fn write_bookkeeping(&mut self) -> Result<(), Error> {
+        self.try_write().map(drop)
     }
 
     fn write(&mut self) -> Result<(), Error> {
@@ -221,8 +244,19 @@ impl Committer {
         written
     }
 
-    /// Writes changes that may insert messages, and returns false if the disk has no room for them.
+    /// Returns false, having written nothing, if the disk has no room.
     fn try_write(&mut self) -> Result<bool, Error> {
+        if !self.owed.is_empty() {
+            match self.store.write(&self.owed) {
+                Ok(()) => (self.owed, self.is_unsynced) = (Vec::new(), true),
+                Err(Error::Full) if self.changes.iter().any(|change| matches!(change, Change::Insert { .. })) => {
+                    self.changes.clear();
+                    return Ok(false);
+                }
+                Err(Error::Full) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
         match self.write() {
             Err(Error::Full) => Ok(false),
             other => other.map(|()| true),

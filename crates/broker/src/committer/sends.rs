@@ -15,10 +15,12 @@ impl Committer {
             sends.into_iter().for_each(|send| self.group.answer(send.receipt, Ok(())));
             return Ok(());
         }
-        // Only what has to be durable is refused. The rest stays in memory, and its connection is paused from now on.
         for mut send in sends {
-            let targets = send.parcels.iter_mut().flat_map(|parcel| &mut parcel.targets);
-            targets.filter(|(_, keep)| *keep == Keep::Spilled).for_each(|(_, keep)| *keep = Keep::InMemory);
+            // A sender that waits for no reply is held back from now on, so what it has sent can stay in memory.
+            if !matches!(send.receipt, Receipt::Reply(_)) {
+                let targets = send.parcels.iter_mut().flat_map(|parcel| &mut parcel.targets);
+                targets.filter(|(_, keep)| *keep == Keep::Spilled).for_each(|(_, keep)| *keep = Keep::InMemory);
+            }
             let is_taken = self.store_sends(connection, std::slice::from_mut(&mut send))?;
             self.group.answer(send.receipt, if is_taken { Ok(()) } else { Err(disk_full(ErrorKind::NoRoom)) });
         }

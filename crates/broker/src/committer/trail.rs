@@ -45,9 +45,18 @@ struct Mark {
     /// The highest sequence seen.
     last: i64,
     /// The lower ones that were not taken.
-    refused: RangeSet<i64>,
+    missing: RangeSet<i64>,
+    /// Whether it has risen since the connection last came back.
+    is_current: bool,
     /// The key of its record, once it has one.
     key: Option<Bytes>,
+}
+
+impl Mark {
+    fn miss(&mut self, sequences: Range<i64>) {
+        self.missing.insert(sequences);
+        self.missing.keep_highest(MAX_RANGES);
+    }
 }
 
 impl Trail {
@@ -62,9 +71,13 @@ impl Trail {
         }
         let mark = self.marks.entry(producer).or_insert_with(|| Mark { last: i64::MIN, ..Mark::default() });
         if sequence > mark.last {
+            // With `trackMessages`, Java replays its latest sends ahead of older ones that never arrived.
+            if !mem::replace(&mut mark.is_current, true) {
+                mark.miss(mark.last.max(0).saturating_add(1)..sequence);
+            }
             mark.last = sequence;
-        } else if mark.refused.contains(sequence) {
-            mark.refused.remove(only(sequence));
+        } else if mark.missing.contains(sequence) {
+            mark.missing.remove(only(sequence));
         } else {
             return false;
         }
@@ -76,8 +89,7 @@ impl Trail {
     /// Takes back an admission whose write failed. Whatever else that write had for this trail is written again.
     pub(super) fn withdraw(&mut self, Stamp { producer, sequence }: Stamp) {
         if let Some(mark) = self.marks.get_mut(&producer) {
-            mark.refused.insert(only(sequence));
-            mark.refused.keep_highest(MAX_RANGES);
+            mark.miss(only(sequence));
             (self.has_refused, self.is_changed) = (true, true);
             self.touch(producer);
         }
@@ -112,7 +124,7 @@ impl Trail {
             }
             for (producer, mark) in self.marks.extract_if(producers, |_, _| true) {
                 changes.extend(mark.key.map(Change::Delete));
-                if mark.refused.is_empty() {
+                if !self.has_refused || mark.missing.is_empty() {
                     self.closed.insert(one_producer(producer));
                 } else {
                     // Better to store one of its repeats twice than to confirm one that was never stored.
@@ -133,6 +145,7 @@ impl Trail {
     /// Notes that the connection is back, and returns since when it was away.
     pub(super) fn resume(&mut self) -> Option<Millis> {
         self.closed_before = self.closed.clone();
+        self.marks.values_mut().for_each(|mark| mark.is_current = false);
         self.is_changed |= self.lost_at.is_some();
         self.lost_at.take()
     }
@@ -158,7 +171,7 @@ impl Trail {
             let new_key =
                 || Writer::key(Table::Producer).text(connection).number(producer.0).number(producer.1).finish();
             let head = Writer::default().number(mark.last);
-            let value = mark.refused.iter().fold(head, |value, range| value.number(range.start).number(range.end));
+            let value = mark.missing.iter().fold(head, |value, range| value.number(range.start).number(range.end));
             changes.push(Change::Put { key: mark.key.get_or_insert_with(new_key).clone(), value: value.finish() });
         }
     }
@@ -181,9 +194,9 @@ impl Trail {
     pub(super) fn load_mark(&mut self, key: Bytes, value: &[u8]) -> Result<(), Unreadable> {
         let (mut names, mut fields) = (Reader::key(&key), Reader::value(value));
         let (_, producer) = (names.text()?, (names.number()?, names.number()?));
-        let mut mark = Mark { last: fields.number()?, refused: RangeSet::default(), key: Some(key) };
+        let mut mark = Mark { last: fields.number()?, key: Some(key), ..Mark::default() };
         while !fields.is_done() {
-            mark.refused.insert(fields.number()?..fields.number()?);
+            mark.missing.insert(fields.number()?..fields.number()?);
         }
         self.marks.insert(producer, mark);
         self.has_sent = true;

@@ -124,6 +124,7 @@ struct State {
     sources: Vec<Arc<Queue>>,
     /// The sources that found it full, in the order they will be served.
     starved: VecDeque<Arc<Queue>>,
+    was_at_limit: bool,
     closed: bool,
 }
 
@@ -141,7 +142,13 @@ impl Consumer {
             browser: request.browser,
             outbox,
             awaits_end: AtomicBool::new(false),
-            state: Mutex::new(State { window, sources: Vec::new(), starved: VecDeque::new(), closed: false }),
+            state: Mutex::new(State {
+                window,
+                sources: Vec::new(),
+                starved: VecDeque::new(),
+                was_at_limit: false,
+                closed: false,
+            }),
         }))
     }
 
@@ -183,6 +190,9 @@ impl Consumer {
         let (queue, expiration) = (queue.clone(), message.expiration);
         let loan = Loan { queue, position, expiration, redeliveries: *redeliveries, stored: *stored };
         state.window.push(message.id.clone(), loan);
+        if state.window.is_at_limit() && !mem::replace(&mut state.was_at_limit, true) {
+            tracing::warn!(consumer = ?self.id.to_string(), "it holds too many unacknowledged messages to get more");
+        }
         if !self.browser && self.awaits_end() {
             self.awaits_end.store(false, SeqCst);
         }

@@ -51,9 +51,13 @@ impl<T> Window<T> {
         self.last_serial == 0
     }
 
+    pub(crate) fn is_at_limit(&self) -> bool {
+        self.held.len() >= MAX_HELD
+    }
+
     pub(crate) fn has_room(&self) -> bool {
         let held = self.held.len();
-        held < MAX_HELD && (self.pulling || held < self.prefetch || held - self.seen() < self.prefetch)
+        !self.is_at_limit() && (self.pulling || held < self.prefetch || held - self.seen() < self.prefetch)
     }
 
     /// How many of the first messages the application is known to have seen.

@@ -135,6 +135,7 @@ impl Directory {
     ) -> Result<(), Error> {
         let doomed: Vec<Arc<Queue>> = match self.queues.get(pattern) {
             Some(queue) if !pattern.is_pattern() => vec![queue.clone()],
+            None if pattern.kind.is_temporary() => Vec::new(),
             _ => self.backlogs.values().filter(|queue| pattern.covers(&queue.destination)).cloned().collect(),
         };
         let listening = if pattern.kind.is_queue() { Vec::new() } else { self.feeds(pattern).matches(&pattern.name) };

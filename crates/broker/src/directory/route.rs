@@ -12,7 +12,7 @@ use crate::HashMap;
 use crate::broker::Shared;
 use crate::effects::Effects;
 use crate::error::Error;
-use crate::queue::{Queue, Role, Waiting};
+use crate::queue::{Queue, Waiting};
 
 /// A connection that sends to more destinations than this looks some up again.
 const MAX_CACHED_ROUTES: usize = 4096;
@@ -33,7 +33,6 @@ impl Feed {
 
     fn takes(&self, message: &Message, sender: &Text) -> bool {
         self.not_from.as_ref() != Some(sender)
-            && (message.persistent || self.queue.role != Role::Durable || self.queue.is_attended())
             && self.selector.as_ref().is_none_or(|selector| selector.matches(message, 0))
     }
 }
@@ -88,11 +87,11 @@ impl Parcel {
 }
 
 impl Route {
-    /// Addresses a message from the client `sender`.
-    pub(crate) fn address(&self, message: &Arc<Message>, sender: &Text, memory_is_spent: bool) -> Parcels {
+    /// Addresses a message from the client `sender`. With `spill`, no queue keeps it in memory alone.
+    pub(crate) fn address(&self, message: &Arc<Message>, sender: &Text, spill: bool) -> Parcels {
         let keep = |queue: &Queue| match queue.role.is_durable() && message.persistent {
             true => Keep::Durably,
-            false if memory_is_spent || queue.is_overflowing() => Keep::Spilled,
+            false if spill || queue.is_overflowing() => Keep::Spilled,
             false => Keep::InMemory,
         };
         let parcel = |leg: &Leg| {

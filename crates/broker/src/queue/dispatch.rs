@@ -201,7 +201,7 @@ impl Dispatcher {
         self.subscribers.iter().filter(move |subscriber| self.is_hungry(subscriber, floor))
     }
 
-    /// Cursors stand still during a run, so that a message costs the same however many consumers there are.
+    /// Cursors stand still during a run, so that a message which the next in line takes touches no other consumer.
     fn advance(&mut self, floor: Position, to: Position) {
         self.furthest = self.furthest.max(to);
         for index in 0..self.subscribers.len() {

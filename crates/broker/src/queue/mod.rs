@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use towline_message::{Destination, Message, Millis};
-use towline_store::{List, Page, Place, Position, Query};
+use towline_store::{List, Page, Place, Position};
 
 pub(crate) use self::backlog::{Backlog, Waiting};
 use self::dispatch::Dispatcher;
@@ -22,11 +22,9 @@ use crate::memory::{Budget, Charge};
 
 /// What one queue keeps in memory of its stored messages, and again of its unstored ones: enough that a consumer who
 /// is a few thousand small messages behind never waits for the disk.
-const RESIDENT_BYTES: usize = 8 << 20;
-/// How much is read from the store at a time.
-const PAGE_BYTES: usize = 512 << 10;
-/// The same, while the broker is short of memory.
-const SCARCE_PAGE_BYTES: usize = 32 << 10;
+pub(crate) fn resident_bytes(memory: &Budget) -> usize {
+    (memory.limit() / 4).min(8 << 20)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -268,9 +266,7 @@ impl Queue {
         if !pass.blocked_at.is_empty() && !mem::replace(&mut state.loading, true) {
             state.loads = state.loads.wrapping_add(1);
             let start = pass.blocked_at[state.loads % pass.blocked_at.len()];
-            let range = start..state.backlog.end_of_gaps();
-            let max_bytes = if state.charge.budget().is_spent() { SCARCE_PAGE_BYTES } else { PAGE_BYTES };
-            effects.submit(Job::Load(self.clone(), Query { list: self.list, range, expired_by: None, max_bytes }));
+            effects.submit(Job::Load(self.clone(), start..state.backlog.end_of_gaps()));
         }
         for consumer in state.dispatcher.consumers().filter(|consumer| consumer.awaits_end()) {
             effects.resume(consumer.clone());
@@ -282,8 +278,9 @@ impl Queue {
         let (used, limit) = (budget.used(), budget.limit());
         // A queue that nobody consumes leaves half of the broker's memory to those that move.
         let is_scarce = used >= if self.is_attended() { limit } else { limit / 2 };
-        let allowed = if is_scarce { 0 } else { RESIDENT_BYTES.min(limit / 4) };
-        if self.is_attended() {
+        let allowed = if is_scarce { 0 } else { resident_bytes(budget) };
+        // The last page may overdraw the budget a little, or it would be read again for every message in it.
+        if self.is_attended() && used < limit + limit / 8 {
             state.backlog.trim(allowed)
         } else {
             state.backlog.evict_all()

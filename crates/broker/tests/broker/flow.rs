@@ -1,8 +1,10 @@
 use std::sync::atomic::Ordering::SeqCst;
 
-use towline_broker::{AckKind, Config, ErrorKind, Event, Flow, Receipt, TransactionId};
+use towline_broker::{AckKind, Config, ErrorKind, Event, Flow, LastDelivered, Receipt, TransactionId};
+use towline_message::Message;
+use towline_store::{JournalOptions, Store};
 
-use crate::harness::{App, World, all, numbers};
+use crate::harness::{App, World, all, numbers, place};
 
 /// A broker whose store has just reached its limit, with the messages from 0 to 50 in the queue `q`.
 fn at_the_limit() -> (World, App) {
@@ -161,4 +163,87 @@ fn a_transaction_past_the_limit_fails_and_frees_its_memory() {
     let outcomes = app.outcomes();
     assert!(outcomes[0].1.as_ref().unwrap_err().to_string().contains("limit of 10000 bytes"));
     assert_eq!((&outcomes[1].1, world.drain("q")), (&Ok(()), all(0..5)));
+}
+
+fn commit_transient(app: &mut App, destination: &str, count: u32) {
+    app.client.begin(TransactionId(1));
+    for n in 0..count {
+        let message = Message { persistent: false, ..app.message(destination, n) };
+        app.client.send(message.into(), Some(TransactionId(1)), Receipt::None);
+    }
+    app.client.commit(TransactionId(1), Receipt::Reply(1));
+}
+
+#[test]
+fn at_the_limit_a_commit_that_needs_no_disk_goes_on() {
+    let (mut world, mut app) = at_the_limit();
+    commit_transient(&mut app, "replies", 3);
+    app.sync(&mut world);
+    assert_eq!((app.outcomes(), world.drain("replies")), (vec![(1, Ok(()))], all(0..3)));
+}
+
+#[test]
+fn at_the_limit_a_close_is_held_back_in_place_of_its_sends() {
+    let (mut world, mut app) = at_the_limit();
+    let (message, receipt) = (app.message("q", 50), Receipt::Window { producer: app.producer(1), bytes: 1 });
+    app.client.send(message.into(), None, receipt);
+    app.client.close(LastDelivered::Nothing);
+    app.client.answer(Receipt::Reply(1), Ok(()));
+    app.sync(&mut world);
+    assert_eq!((app.outcomes(), app.client.wind_down()), (vec![], false));
+    assert_eq!(world.drain("q"), all(0..51));
+    app.sync(&mut world);
+    assert_eq!((app.outcomes(), app.client.wind_down()), (vec![(1, Ok(()))], true));
+}
+
+#[test]
+fn a_transaction_too_large_for_memory_is_spilled() {
+    let mut world = World::cramped();
+    let mut app = world.connect("app");
+    commit_transient(&mut app, "q", 1000);
+    app.sync(&mut world);
+    assert!(world.disk.written_bytes() > 200_000);
+    assert_eq!(world.drain("q"), all(0..1000));
+}
+
+#[test]
+fn a_transaction_too_wide_for_one_write_is_rolled_back() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    (0..1000).for_each(|_| drop(app.consume("topic://t", 1)));
+    commit_transient(&mut app, "topic://t", 5001);
+    app.sync(&mut world);
+    assert!(app.outcomes()[0].1.as_ref().unwrap_err().to_string().contains("at most 5000000"));
+    assert!(app.wire.events.lock().is_empty());
+}
+
+#[test]
+fn a_full_disk_refuses_what_memory_has_no_room_for() {
+    let (mut world, mut app, _) = on_a_full_disk();
+    for n in 0..20 {
+        let mut message = Message { persistent: false, ..app.message("idle", n) };
+        message.body.content = Some(vec![0; 1 << 20].into());
+        app.post(message);
+        app.sync(&mut world);
+    }
+    assert_eq!(app.outcomes().iter().filter(|(_, outcome)| outcome.is_ok()).count(), 8);
+}
+
+#[test]
+fn a_disk_too_full_for_new_queues_still_restarts_drains_and_records_them_later() {
+    let (mut world, mut app, taken) = on_a_full_disk();
+    let name = |n: u32| format!("{n}{}", "x".repeat(1000));
+    (0..400).for_each(|n| app.client.create(&place(&name(n))).unwrap());
+    drop(app);
+    assert!(world.stored().records(b"q").unwrap().len() < 400, "the room for records never ran out");
+
+    let mut restarted =
+        World::open(world.disk.fork(9), Config::default(), JournalOptions::default(), world.now()).unwrap();
+    assert_eq!(restarted.drain("q"), all(0..taken));
+
+    world.disk.set_capacity(u64::MAX);
+    (0..3).for_each(|_| world.tick());
+    world.connect("late").send(&mut world, &name(399), 0..1);
+    world.restart();
+    assert_eq!(world.drain(&name(399)), [0]);
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use towline_broker::{AckKind, Config, Delivery, LastDelivered, Pull};
+use towline_broker::{AckKind, Config, Delivery, LastDelivered, Pull, Receipt};
 use towline_message::ConsumerId;
 
 use crate::harness::{App, World, number};
@@ -44,7 +44,8 @@ impl Run {
     fn send(&mut self) {
         let mut message = self.app.message("q", self.sent);
         message.persistent = self.random.bool();
-        self.app.post(message);
+        // With no receipt, a message that is not persistent may go round the committer.
+        self.app.client.send(message.into(), None, Receipt::None);
         self.waiting.insert(self.sent);
         self.sent += 1;
     }

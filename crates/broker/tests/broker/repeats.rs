@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use towline_broker::{Config, LastDelivered};
+use towline_broker::{Config, LastDelivered, Receipt, TransactionId};
 use towline_message::Message;
 use towline_store::Store;
 
@@ -125,4 +125,51 @@ fn a_message_that_another_producer_named_is_never_a_repeat() {
     let message = world.connect("origin").message("q", 0);
     drop(repeat(&mut world, &[message.clone(), message]));
     assert_eq!(world.drain("q"), [0, 0]);
+}
+
+/// Java replays in this order with `trackMessages`.
+#[test]
+fn newer_sends_that_are_replayed_first_do_not_hide_older_ones() {
+    for arrived in [0, 3] {
+        let mut world = World::new();
+        let mut app = world.connect("app");
+        let messages: Vec<_> = (0..10).map(|n| app.message("q", n)).collect();
+        messages[..arrived].iter().for_each(|message| app.post(message.clone()));
+        drop(app);
+        drop(repeat(&mut world, &messages[7..]));
+        world.restart();
+        drop(repeat(&mut world, &messages));
+        assert_eq!(world.drain("q"), [all(0..arrived as u32), all(7..10), all(arrived as u32..7)].concat());
+    }
+}
+
+#[test]
+fn a_replayed_transaction_keeps_the_sends_of_its_closed_producers() {
+    let mut world = World::new();
+    let (mut app, id) = (world.connect("app"), TransactionId(1));
+    let mut messages: Vec<_> = (0..300).map(|n| app.message("q", n)).collect();
+    messages.iter_mut().zip(1..).for_each(|(message, n)| message.id.producer.value = n);
+    for commits in [false, true] {
+        app.client.begin(id);
+        for message in &messages {
+            app.client.send(message.clone().into(), Some(id), Receipt::None);
+            app.client.close_producer(&message.id.producer);
+        }
+        if commits {
+            app.client.commit(id, Receipt::None);
+        }
+        drop(app);
+        app = world.connect("app");
+    }
+    assert_eq!(world.drain("q"), all(0..300));
+    assert!(world.stored().records(b"p").unwrap().len() < 128);
+}
+
+#[test]
+fn a_repeat_that_is_not_persistent_is_delivered_once() {
+    let mut world = World::new();
+    let message = Message { persistent: false, ..world.connect("app").message("q", 0) };
+    drop(repeat(&mut world, std::slice::from_ref(&message)));
+    drop(repeat(&mut world, &[message]));
+    assert_eq!(world.drain("q"), [0]);
 }

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use towline_broker::{ErrorKind, Event, Flow, LastDelivered};
 use towline_store::Store;
 
-use crate::harness::{Wire, World, all, identity, place};
+use crate::harness::{App, Wire, World, all, identity, place};
 
 #[test]
 fn a_body_is_written_once_for_all_who_hold_it() {
@@ -122,4 +122,16 @@ fn a_name_may_be_neither_empty_nor_endless() {
         let request = app.request(&format!("topic://{name}"), 1);
         assert_eq!(app.client.open_consumer(&request).unwrap_err().kind(), ErrorKind::InvalidDestination);
     }
+}
+
+#[test]
+fn a_durable_subscription_that_is_away_collects_what_is_not_persistent_too() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    let subscribe = |app: &mut App| app.consume_with("topic://t", 1, |request| request.durable_name = Some("s".into()));
+    let consumer = subscribe(&mut app);
+    app.client.close_consumer(&consumer, LastDelivered::Nothing);
+    app.send_with(&mut world, "topic://t", 0..2, |n, message| message.persistent = n == 1);
+    let consumer = subscribe(&mut app);
+    assert_eq!(app.drain(&mut world, &consumer), [0, 1]);
 }
