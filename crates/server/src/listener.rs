@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use towline_broker::Broker;
 use towline_message::Text;
 
-use crate::openwire;
+use crate::openwire::{self, Announcer};
 
 /// Every client of a restarted broker comes back at once.
 const BACKLOG: u32 = 4096;
@@ -21,6 +21,10 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 pub struct Settings {
     /// The broker's name.
     pub name: Text,
+    /// The URLs of the brokers that a failover client may use, besides those it was given.
+    pub announce: Vec<String>,
+    /// Whether new clients are spread over those brokers.
+    pub rebalance: bool,
 }
 
 /// What the connections of one listener share.
@@ -28,6 +32,7 @@ pub(crate) struct Service {
     pub(crate) broker: Broker,
     pub(crate) settings: Settings,
     pub(crate) address: SocketAddr,
+    pub(crate) announcer: Announcer,
 }
 
 /// A port for OpenWire clients.
@@ -54,7 +59,7 @@ impl Listener {
         let listener = self.socket.listen(BACKLOG)?;
         let address = listener.local_addr()?;
         tracing::info!("listening for OpenWire on {address}");
-        Ok(serve(listener, Arc::new(Service { broker, settings, address }), stop))
+        Ok(serve(listener, Arc::new(Service { broker, settings, address, announcer: Announcer::default() }), stop))
     }
 }
 

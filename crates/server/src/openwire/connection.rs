@@ -30,6 +30,9 @@ const MAX_FRAME_BYTES: usize = 100 << 20;
 const DISPATCH_ALLOWANCE_BYTES: usize = 1 << 20;
 const MAX_FRAME_BYTES_BEFORE_LOGIN: usize = 64 << 10;
 const LOGIN_LIMIT: Duration = Duration::from_secs(30);
+/// A Java connection logs in only when it is first used, and a failover client's spare never does. So a peer that names
+/// its library, or sends keep-alives, may be silent for this long before it logs in.
+const LAZY_LOGIN_LIMIT: Duration = Duration::from_hours(24);
 /// How long a connection that ends in good order may take over its last answers.
 const FAREWELL_LIMIT: Duration = Duration::from_secs(2);
 /// An oversized frame is skipped only while its bytes keep coming.
@@ -54,6 +57,7 @@ pub(crate) async fn serve(
         inlet: Inlet::new(reader),
         decoder: Decoder::new(Format::HANDSHAKE),
         pulse: None,
+        login_limit: LOGIN_LIMIT,
         commands: None,
         service,
     };
@@ -84,6 +88,7 @@ struct Connection<R> {
     inlet: Inlet<R>,
     decoder: Decoder,
     pulse: Option<(Interval, Liveness)>,
+    login_limit: Duration,
     /// There while it is logged in.
     commands: Option<Commands>,
 }
@@ -98,7 +103,10 @@ impl<R: AsyncRead + Unpin> Connection<R> {
             self.decoder.limit_frames(Some(MAX_FRAME_BYTES));
             self.commands = Some(Commands::new(client));
             self.converse().await?;
-            self.wind_down().await?;
+            while !self.is_wound_down() {
+                let may_read = self.inlet.unread().len() < MAX_FRAME_BYTES_BEFORE_LOGIN;
+                stir(&mut self.inlet, &self.link, &mut self.pulse, may_read).await?;
+            }
             self.commands = None;
         }
     }
@@ -106,10 +114,14 @@ impl<R: AsyncRead + Unpin> Connection<R> {
     async fn shake_hands(&mut self) -> Result<(), End> {
         let ours = offer();
         self.link.send(&Frame::one_way(WireFormatInfo::from(&ours)));
-        let format = match self.next_frame().await?.command {
-            Command::WireFormatInfo(theirs) => ours.negotiate(&Options::try_from(&theirs)?),
+        let theirs = match self.next_frame().await?.command {
+            Command::WireFormatInfo(theirs) => Options::try_from(&theirs)?,
             other => return Err(End::OutOfTurn(other.name())),
         };
+        let format = ours.negotiate(&theirs);
+        if format.max_inactivity.is_some() || theirs.provider_name.is_some() {
+            self.login_limit = LAZY_LOGIN_LIMIT;
+        }
         self.decoder = Decoder::new(format);
         self.link.switch_to(format);
         self.pulse = Liveness::new(&format).map(|liveness| {
@@ -127,14 +139,10 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         Ok(())
     }
 
-    /// A Java connection logs in only when it is first used, and a failover client's spare never does. So a peer that
-    /// keeps its connection alive may take its time.
     async fn log_in(&mut self) -> Result<Client, End> {
         loop {
-            let frame = match self.pulse {
-                Some(_) => self.next_frame().await?,
-                None => timeout(LOGIN_LIMIT, self.next_frame()).await.map_err(|_| End::NoLogin(LOGIN_LIMIT))??,
-            };
+            let limit = self.login_limit;
+            let frame = timeout(limit, self.next_frame()).await.map_err(|_| End::NoLogin(limit))??;
             let reply_to = frame.response_required.then_some(frame.id);
             match frame.command {
                 Command::ConnectionInfo(info) => return self.connect(info, reply_to).await,
@@ -148,10 +156,13 @@ impl<R: AsyncRead + Unpin> Connection<R> {
     }
 
     async fn connect(&mut self, info: ConnectionInfo, reply_to: Option<i32>) -> Result<Client, End> {
-        let connection_id = info.connection_id.value;
-        let identity = Identity { client_id: info.client_id.unwrap_or_else(|| connection_id.clone()), connection_id };
+        let connection_id = info.connection_id.value.clone();
+        let identity = Identity { client_id: info.client_id.as_ref().unwrap_or(&connection_id).clone(), connection_id };
         match self.service.broker.connect(identity, self.link.clone()).await {
             Ok(mut client) => {
+                if let Some(announcement) = self.service.announcer.greet(&self.service.settings, &info) {
+                    self.link.send(&Frame::one_way(announcement));
+                }
                 client.answer(reply_to.map_or(Receipt::None, |id| Receipt::Reply(id as u64)), Ok(()));
                 Ok(client)
             }
@@ -221,11 +232,13 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         Some(())
     }
 
-    /// Waits until everything that was asked has been answered and written.
+    /// Whether everything that was asked has been answered and written.
+    fn is_wound_down(&mut self) -> bool {
+        self.commands.as_mut().is_none_or(|commands| commands.client.wind_down() && self.link.is_drained())
+    }
+
     async fn wind_down(&mut self) -> Result<(), End> {
-        while let Some(commands) = &mut self.commands
-            && !(commands.client.wind_down() && self.link.is_drained())
-        {
+        while !self.is_wound_down() {
             self.link.bell.rung().await;
             self.link.check()?;
         }

@@ -1,5 +1,6 @@
 //! The OpenWire front end.
 
+mod announcer;
 mod commands;
 mod connection;
 mod end;
@@ -7,4 +8,5 @@ mod events;
 mod link;
 mod liveness;
 
+pub(crate) use self::announcer::Announcer;
 pub(crate) use self::connection::serve;
