@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use towline_openwire::{Exception, ExceptionKind};
+use towline_transport as transport;
 
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -47,6 +48,8 @@ pub enum ErrorKind {
     InvalidSelector,
     /// The message cannot be written, or its body or properties cannot be read as asked.
     InvalidMessage,
+    /// The message was already acknowledged, automatically or by the application, or given up.
+    AlreadySettled,
     /// The message or the transaction is over a limit.
     TooLarge,
     /// The broker has run out of memory or disk.
@@ -60,6 +63,35 @@ pub enum ErrorKind {
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
         Self { kind, outcome: Outcome::NotDone, cause: cause.to_string().into() }
+    }
+
+    pub(crate) fn closed(what: &str) -> Self {
+        Self::new(ErrorKind::Closed, format_args!("the {what} is closed"))
+    }
+
+    pub(crate) fn invalid_options(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InvalidOptions, cause)
+    }
+
+    pub(crate) fn of_transport(error: &transport::Error) -> Self {
+        let kind = match error.kind() {
+            transport::ErrorKind::TimedOut => ErrorKind::Timeout,
+            transport::ErrorKind::Uri => ErrorKind::InvalidOptions,
+            transport::ErrorKind::Unsendable => ErrorKind::TooLarge,
+            transport::ErrorKind::Closed => ErrorKind::Closed,
+            _ => ErrorKind::Disconnected,
+        };
+        Self::new(error.downcast_ref().map_or(kind, Self::kind), error)
+    }
+
+    pub(crate) fn of_request(error: &transport::RequestError) -> Self {
+        let outcome = if error.is_outcome_unknown() { Outcome::Unknown } else { Outcome::NotDone };
+        Self::of_transport(error.cause()).with_outcome(outcome)
+    }
+
+    /// Wraps it so that [`of_transport`](Self::of_transport) finds its kind again.
+    pub(crate) fn into_transport(self, kind: transport::ErrorKind) -> transport::Error {
+        transport::Error::new(kind, self.with_outcome(Outcome::NotDone))
     }
 
     pub(crate) fn with_outcome(self, outcome: Outcome) -> Self {

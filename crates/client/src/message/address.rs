@@ -3,6 +3,8 @@ use std::fmt;
 use towline_message as inner;
 use towline_message::DestinationKind;
 
+use crate::{Error, ErrorKind, Result};
+
 /// A queue or a topic, a pattern of them (`orders.*`, `orders.>`), or a composite of several (`a,topic://b`).
 ///
 /// Text converts to one: `orders` and `queue://orders` name a queue, `topic://news` a topic.
@@ -33,6 +35,16 @@ impl Destination {
     /// Whether it ends with the connection that made it.
     pub fn is_temporary(&self) -> bool {
         self.0.kind.is_temporary()
+    }
+
+    pub(crate) fn checked(self) -> Result<inner::Destination> {
+        let problem = match self.name() {
+            name if name.trim().is_empty() => "has no name",
+            // Brokers drop these unread.
+            name if name.contains('?') => "has options in its name; set them with `ConsumerOptions` instead",
+            _ => return Ok(self.0),
+        };
+        Err(Error::new(ErrorKind::InvalidDestination, format_args!("{:?} {problem}", self.to_string())))
     }
 }
 

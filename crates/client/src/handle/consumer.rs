@@ -1,0 +1,150 @@
+use std::future::poll_fn;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use futures_core::Stream;
+
+use super::{Handle, Lease};
+use crate::session::clock::{Clock, RuntimeClock, after};
+use crate::session::{Handed, Key, Taken};
+use crate::{Error, Message, Outcome, Result};
+
+/// A [`Stream`] of a destination's messages, which goes on across a failover.
+///
+/// It ends when its connection is closed. If the connection fails, or the broker closes the consumer, an error is the
+/// last item. Dropping it closes it, and gives back to the broker whatever has not been acknowledged.
+#[derive(Debug)]
+pub struct Consumer {
+    pub(super) lease: Lease,
+    pub(super) handle: Handle,
+}
+
+impl Consumer {
+    /// Waits for the next message for as long as it takes. It is safe to cancel.
+    pub async fn next(&mut self) -> Option<Result<Delivery>> {
+        poll_fn(|cx| self.poll_take(Duration::MAX, cx.waker())).await
+    }
+
+    /// The next message, or none if `timeout` passes first, with or without a link. It is safe to cancel.
+    pub async fn receive(&mut self, timeout: Duration) -> Result<Option<Delivery>> {
+        let taken = self.take_within(timeout).await;
+        taken.map(|taken| taken.unwrap_or_else(|| Err(self.closed()))).transpose()
+    }
+
+    /// A message that has already arrived. With a prefetch of 0, this also asks the broker for one.
+    pub fn try_receive(&mut self) -> Result<Option<Delivery>> {
+        match self.poll_take(Duration::ZERO, Waker::noop()) {
+            Poll::Ready(taken) => taken.unwrap_or_else(|| Err(self.closed())).map(Some),
+            Poll::Pending => Ok(None),
+        }
+    }
+
+    /// Closes the consumer, and waits until the broker has dealt with its acknowledgements.
+    ///
+    /// If an open transaction has some of its messages, this returns at once and the rest follows that transaction.
+    pub async fn close(self) -> Result<()> {
+        self.handle.close(&self.lease, "the consumer to close").await
+    }
+
+    /// None if the time passed, and otherwise the stream's item.
+    pub(super) async fn take_within(&mut self, timeout: Duration) -> Option<Option<Result<Delivery>>> {
+        // A message that is there costs no look at the clock.
+        if let Poll::Ready(taken) = self.poll_take(timeout, Waker::noop()) {
+            return Some(taken);
+        }
+        let deadline = after(RuntimeClock.now(), timeout);
+        let taking = poll_fn(|cx| self.poll_take(deadline.saturating_duration_since(RuntimeClock.now()), cx.waker()));
+        tokio::time::timeout_at(deadline.into(), taking).await.ok()
+    }
+
+    fn poll_take(&self, patience: Duration, waker: &Waker) -> Poll<Option<Result<Delivery>>> {
+        let taken = self.handle.session().take(self.lease.key, &RuntimeClock, patience, waker);
+        Poll::Ready(match taken {
+            Taken::Message(Handed { serial, message, redeliveries }) => {
+                let (handle, consumer) = (self.handle.clone(), self.lease.key);
+                Some(Ok(Delivery { message: Message::wrap(message), redeliveries, handle, consumer, serial }))
+            }
+            Taken::Failed(error) => Some(Err(error)),
+            Taken::End => None,
+            Taken::Nothing => return Poll::Pending,
+        })
+    }
+
+    pub(super) fn closed(&self) -> Error {
+        self.handle.session().check_open().err().unwrap_or_else(|| Error::closed("consumer"))
+    }
+}
+
+impl Stream for Consumer {
+    type Item = Result<Delivery>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.poll_take(Duration::MAX, cx.waker())
+    }
+}
+
+/// A message that a consumer has received, and the means to settle it.
+///
+/// Under [`AckMode::Auto`](crate::AckMode::Auto) it is settled already. Otherwise, dropping it settles nothing: the
+/// message comes again when its consumer closes or its link is lost.
+#[derive(Debug)]
+pub struct Delivery {
+    message: Message,
+    redeliveries: u32,
+    pub(super) handle: Handle,
+    pub(super) consumer: Key,
+    pub(super) serial: u64,
+}
+
+impl Delivery {
+    /// The message.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// The message, without the means to settle it.
+    pub fn into_message(self) -> Message {
+        self.message
+    }
+
+    /// How often the message was delivered before. `JMSRedelivered` is whether this is more than 0.
+    pub fn redeliveries(&self) -> u32 {
+        self.redeliveries
+    }
+
+    /// Acknowledges the message without waiting. It does nothing once the consumer is closed.
+    ///
+    /// If a failover loses the acknowledgement, the broker delivers the message again. This consumer then skips it,
+    /// but another on the same queue would not.
+    pub fn ack(&self) {
+        self.handle.session().acknowledge(self.consumer, self.serial);
+    }
+
+    /// Acknowledges the message, and waits for the broker to confirm that.
+    ///
+    /// If the link that it came by is gone, this is not done and the message comes again.
+    pub async fn ack_confirmed(&self) -> Result<()> {
+        let answer = self.handle.session().acknowledge_confirmed(self.consumer, self.serial)?;
+        self.handle.wait(answer, self.handle.call_deadline(), "the acknowledgement", Outcome::Unknown).await
+    }
+
+    /// Has the message come again as the [`RedeliveryPolicy`](crate::RedeliveryPolicy) says, or dead-letters it.
+    pub fn retry(self) {
+        self.handle.session().retry(self.consumer, self.serial, RuntimeClock.now());
+    }
+
+    /// Sends the message to the dead-letter queue at once.
+    pub fn reject(self, reason: &str) {
+        self.handle.session().reject(self.consumer, self.serial, reason);
+    }
+}
+
+impl Deref for Delivery {
+    type Target = Message;
+
+    fn deref(&self) -> &Message {
+        &self.message
+    }
+}

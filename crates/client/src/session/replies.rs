@@ -1,0 +1,87 @@
+//! Replies to requests. All come to one temporary queue, and find their callers by correlation id.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::sync::oneshot;
+use towline_message::{Destination, DestinationKind, Text};
+use towline_openwire::ConsumerInfo;
+
+use super::clock::Clock;
+use super::resource::Resource;
+use super::{Answer, Caller, Key, Rules, Session, Taken, tell};
+use crate::{AckMode, Error, Message, Outcome, RedeliveryPolicy, Result};
+
+const PREFETCH: i32 = 1000;
+
+pub(super) struct Replies {
+    queue: Key,
+    consumer: Key,
+    destination: Destination,
+    callers: HashMap<Text, Caller<Message>>,
+    last_number: u64,
+}
+
+impl Session {
+    /// Gives the address and the correlation id for a request, and its reply.
+    pub(crate) fn expect_reply(&mut self) -> Result<(Destination, Text, Answer<Message>)> {
+        self.check_open()?;
+        let replies = self.replies.take().unwrap_or_else(|| self.open_replies());
+        let replies = self.replies.insert(replies);
+        replies.last_number += 1;
+        let correlation_id = Text::from(format!("{}:{}", replies.destination.name, replies.last_number));
+        let (caller, answer) = oneshot::channel();
+        replies.callers.insert(correlation_id.clone(), caller);
+        Ok((replies.destination.clone(), correlation_id, answer))
+    }
+
+    pub(crate) fn forget_reply(&mut self, correlation_id: &Text) {
+        if let Some(replies) = &mut self.replies {
+            replies.callers.remove(correlation_id);
+        }
+    }
+
+    fn open_replies(&mut self) -> Replies {
+        let kind = DestinationKind::TempQueue;
+        let queue = self.add(|session, key| Resource::Temporary(session.temporary(kind, key)), None);
+        let destination = self.temporary(kind, queue);
+        let info = ConsumerInfo { destination: destination.clone(), prefetch_size: PREFETCH, ..<_>::default() };
+        // A reply goes to its caller as it arrives, so none is ever kept.
+        let rules = Rules {
+            ack_mode: AckMode::Auto,
+            redelivery: RedeliveryPolicy::new(),
+            max_bytes: usize::MAX,
+            audit_depth: 0,
+            drops_expired: false,
+        };
+        let consumer = self.add(|session, key| session.consumer(key, info, rules), None);
+        Replies { queue, consumer, destination, callers: HashMap::default(), last_number: 0 }
+    }
+
+    pub(super) fn route_replies(&mut self, key: Key, clock: &impl Clock) {
+        if self.replies.as_ref().is_none_or(|replies| replies.consumer != key) {
+            return;
+        }
+        let taken = self.change(key, |subscription, _| subscription.take(clock, Duration::MAX, Waker::noop()));
+        if let Some(Taken::Message(reply)) = taken
+            && let (Some(replies), Some(correlation_id)) = (&mut self.replies, &reply.message.correlation_id)
+            && let Some(caller) = replies.callers.remove(correlation_id)
+        {
+            tell(caller, Ok(Message::wrap(reply.message)));
+        }
+    }
+
+    pub(super) fn fail_replies_on(&mut self, key: Key, error: &Error) {
+        if self.replies.as_ref().is_some_and(|replies| key == replies.queue || key == replies.consumer) {
+            self.end_replies(error);
+        }
+    }
+
+    pub(super) fn end_replies(&mut self, error: &Error) {
+        let Some(Replies { queue, consumer, callers, .. }) = self.replies.take() else { return };
+        callers.into_values().for_each(|caller| tell(caller, Err(error.clone().with_outcome(Outcome::Unknown))));
+        self.release(consumer);
+        self.release(queue);
+    }
+}
