@@ -1,7 +1,11 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep_until};
+
+/// Longer times mean "never", and would overflow an `Instant`.
+pub(crate) const LONGEST: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
 
 /// One timer for a state machine's next deadline. It needs a runtime only once it is polled.
 #[derive(Default)]

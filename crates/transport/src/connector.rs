@@ -5,6 +5,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::alarm::LONGEST;
 use crate::failover::Plan;
 use crate::layer::{self, Settings};
 use crate::scheme::{BoxFuture, Dial, Stream};
@@ -58,7 +59,7 @@ impl<F: Debug + Send + 'static> Connector<F> {
     /// [`Failover::established`] may take as long again.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.timeout = timeout.min(LONGEST);
         self
     }
 

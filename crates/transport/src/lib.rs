@@ -116,3 +116,7 @@ pub use transport::{Link, Traffic, Transport};
 pub use uri::{Options, Uri, UriError};
 pub use window::{Entry, Pending, Reply, RequestError, Room, Window};
 pub use wire::{Inbound, KeepAlive, Wire};
+
+#[cfg(all(doctest, unix))]
+#[doc = include_str!("../../../docs/failover.md")]
+struct Manual;

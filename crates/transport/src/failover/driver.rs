@@ -15,7 +15,7 @@ use super::plan::{Plan, Vetting};
 use super::pool::{News, Pool};
 use super::search::LinkId;
 use super::{Control, Event, Status};
-use crate::alarm::Alarm;
+use crate::alarm::{Alarm, LONGEST};
 use crate::{Connector, Error, ErrorKind, Link, Uri};
 
 /// Timers, dials and spare links are looked at when the link falls quiet, or after this many frames.
@@ -33,6 +33,8 @@ pub struct Failover<F> {
     current: Option<(LinkId, Link<F>)>,
     /// The link whose `Opened` is still among the events.
     next: Option<(LinkId, Link<F>)>,
+    /// Ends the current link once its frames have been read: they may be replies, or the reason why the peer hung up.
+    write_error: Option<Error>,
     pool: Pool<F>,
     lists: Lists,
     vetting: Arc<Vetting>,
@@ -62,6 +64,7 @@ impl<F: fmt::Debug + Send + 'static> Failover<F> {
             machine: Machine::new(plan.policy, plan.members, seed),
             current: None,
             next: None,
+            write_error: None,
             pool: Pool::new(connector),
             lists: Lists::new(plan.list_url, plan.live_lists, Arc::clone(&vetting)),
             vetting,
@@ -84,7 +87,7 @@ impl<F: fmt::Debug + Send + 'static> Failover<F> {
 
     /// Announces each planned move by [`Event::Moving`], and waits this long at most for [`drained`](Self::drained).
     pub fn drain_before_moving(&mut self, limit: Duration) {
-        self.machine.policy.drain_timeout = limit;
+        self.machine.policy.drain_timeout = limit.min(LONGEST);
     }
 
     /// A handle that changes the members.
@@ -127,19 +130,8 @@ impl<F: fmt::Debug + Send + 'static> Failover<F> {
         if self.closing.is_some() {
             return Poll::Pending;
         }
-        if let Some((id, link)) = &mut self.current {
-            if self.frames_this_turn == FRAMES_PER_TURN {
-                cx.waker().wake_by_ref();
-            } else {
-                match link.poll_receive(cx) {
-                    Poll::Ready(Ok(frame)) => {
-                        self.frames_this_turn += 1;
-                        return Poll::Ready(Event::Frame(frame));
-                    }
-                    Poll::Ready(Err(error)) => self.machine.link_failed(*id, error, Instant::now()),
-                    Poll::Pending => {}
-                }
-            }
+        if let Poll::Ready(frame) = self.poll_frame(cx) {
+            return Poll::Ready(Event::Frame(frame));
         }
         self.frames_this_turn = 0;
         self.task.clone_from(cx.waker());
@@ -154,7 +146,7 @@ impl<F: fmt::Debug + Send + 'static> Failover<F> {
 
     /// Whether there is a link, announced by [`Event::Opened`], with room in its batch.
     pub fn has_room(&self) -> bool {
-        self.current.as_ref().is_some_and(|(_, link)| link.has_room())
+        self.write_error.is_none() && self.current.as_ref().is_some_and(|(_, link)| link.has_room())
     }
 
     /// Adds a frame to the current link's batch, room or not. An error means that the frame was not added: it cannot be
@@ -168,16 +160,11 @@ impl<F: fmt::Debug + Send + 'static> Failover<F> {
 
     /// Writes the batch, and runs the keep-alive timer. Ready when nothing is left to write. A failure comes as an event.
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let Some((id, link)) = &mut self.current else { return Poll::Ready(()) };
-        if let Err(error) = ready!(link.poll_flush(cx)) {
-            // What the peer said before it hung up may be replies, or its reason.
-            let last_words = std::iter::from_fn(|| match link.poll_receive(cx) {
-                Poll::Ready(Ok(frame)) => Some(Event::Frame(frame)),
-                _ => None,
-            });
-            self.events.extend(last_words.take(FRAMES_PER_TURN as usize));
-            self.machine.link_failed(*id, error, Instant::now());
-            self.react();
+        if let (Some((_, link)), None) = (&mut self.current, &self.write_error)
+            && let Err(error) = ready!(link.poll_flush(cx))
+        {
+            self.write_error = Some(error);
+            cx.waker().wake_by_ref();
         }
         Poll::Ready(())
     }
@@ -249,6 +236,29 @@ impl<F: fmt::Debug + Send + 'static> Failover<F> {
         Poll::Ready(())
     }
 
+    /// Tells the machine if the current link has failed.
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<F> {
+        let Some((id, link)) = &mut self.current else { return Poll::Pending };
+        let received = if self.frames_this_turn < FRAMES_PER_TURN {
+            link.poll_receive(cx)
+        } else {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        };
+        let failure = match received {
+            Poll::Ready(Ok(frame)) => {
+                self.frames_this_turn += 1;
+                return Poll::Ready(frame);
+            }
+            Poll::Ready(Err(error)) => Some(error),
+            Poll::Pending => self.write_error.take(),
+        };
+        if let Some(error) = failure {
+            self.machine.link_failed(*id, error, Instant::now());
+        }
+        Poll::Pending
+    }
+
     /// A link becomes current only as the owner hears of it, so nothing meant for the last one can be sent on it.
     fn next_event(&mut self) -> Option<Event<F>> {
         let event = self.events.pop_front()?;
@@ -314,7 +324,7 @@ impl<F: fmt::Debug + Send + 'static> Failover<F> {
                 Action::Moving => self.events.push_back(Event::Moving),
                 Action::Staying => self.events.push_back(Event::Staying),
                 Action::Lose(error) => {
-                    (self.current, self.next) = (None, None);
+                    (self.current, self.next, self.write_error) = (None, None, None);
                     self.events.push_back(Event::Lost(error));
                 }
                 Action::Report(status) => self.report(status),

@@ -63,6 +63,7 @@ impl ListUrl {
                     config =
                         config.https_only(true).tls_config(tls.unversioned_rustls_crypto_provider(provider).build());
                 } else {
+                    // A redirect could lead to https, for which this agent has no roots.
                     config = config.max_redirects(0).max_redirects_will_error(true);
                 }
                 let response = config.build().new_agent().get(url.as_str()).call()?;

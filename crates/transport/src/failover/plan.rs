@@ -122,7 +122,8 @@ impl Plan {
         Ok(())
     }
 
-    /// With no member to try them on, `nested.` options would fail only when a list arrives.
+    /// With no member to try them on, `nested.` options would fail only when a list arrives. `ssl` takes all
+    /// that any built-in scheme does.
     fn check_nested(&self) -> Result<(), UriError> {
         let mut probe: Uri = "ssl://member:1".parse()?;
         probe.options().override_with(&self.vetting.nested);

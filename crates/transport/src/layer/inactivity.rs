@@ -4,13 +4,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Settings;
-use crate::alarm::Alarm;
+use crate::alarm::{Alarm, LONGEST};
 use crate::{Error, ErrorKind, Inbound, KeepAlive, Link, Traffic, Transport, Wire};
 
 const MIN_PERIOD: Duration = Duration::from_millis(1);
-
-/// A peer may state any time, and this keeps the sums with it from overflowing.
-const MAX_PERIOD: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Sends keep-alives, hides the peer's, and ends a link that has fallen silent.
 ///
@@ -45,9 +42,9 @@ impl<W: Wire> Inactivity<W> {
         let (sent_bytes, read_bytes) = (traffic.written_bytes, traffic.read_bytes);
         let mut layer = Self { inner, beat: None, sent_bytes, watch: None, read_bytes, heard_at: now };
         if let Some(KeepAlive { frame, period, max_silence, initial_delay }) = rules {
-            let period = period.clamp(MIN_PERIOD, MAX_PERIOD);
+            let period = period.clamp(MIN_PERIOD, LONGEST);
             let ticker = |start: Instant| Ticker { alarm: Alarm::default(), next: start + period, period };
-            layer.heard_at += initial_delay.min(MAX_PERIOD);
+            layer.heard_at += initial_delay.min(LONGEST);
             layer.beat = settings.sends_keep_alives.then(|| (ticker(now), frame));
             layer.watch = settings.watches_silence.then(|| (ticker(layer.heard_at), max_silence));
         }

@@ -3,9 +3,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::UriError;
+use crate::alarm::LONGEST;
 
-/// Longer times mean "never", and would overflow an `Instant`.
-const LONGEST: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
+const MAX_OPTIONS: usize = 256;
 
 /// A URI's options. Each part of a client takes those that it knows, and the rest are refused as unknown.
 ///
@@ -26,15 +26,18 @@ struct Given {
 }
 
 impl Options {
-    pub(super) fn parse(query: &str) -> Self {
+    pub(super) fn parse(query: &str) -> Result<Self, UriError> {
         let (mut options, mut follows_secret) = (Self::default(), false);
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             // `&amp;` is how a URI copied from an XML file separates its options.
             let name = name.trim().trim_start_matches("amp;");
             options.put(Given { name: name.to_owned(), value: value.into_owned(), follows_secret });
             follows_secret |= secret_at(name).is_some();
+            if options.given.len() > MAX_OPTIONS {
+                return Err(UriError::new(format!("the URI has more than {MAX_OPTIONS} options")));
+            }
         }
-        options
+        Ok(options)
     }
 
     fn put(&mut self, option: Given) {
@@ -154,7 +157,7 @@ pub(super) fn secret_at(text: &str) -> Option<usize> {
 
 /// The known name that `wrong` is most likely a slip for: a few keys off, or lacking its prefix.
 pub(crate) fn nearest(wrong: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
-    let wrong = wrong.to_lowercase();
+    let wrong = wrong.chars().take(100).collect::<String>().to_lowercase();
     let distance = |name: &str| {
         let name = name.to_lowercase();
         if name.ends_with(&format!(".{wrong}")) { 1 } else { strsim::osa_distance(&wrong, &name) }

@@ -27,11 +27,11 @@ pub(crate) fn parse_list(text: &str) -> Result<Vec<Uri>, UriError> {
     for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim) {
         if !line.starts_with('#') {
             for member in (Parser { whole: line }).split(line)? {
+                if uris.len() == MAX_LISTED {
+                    return Err(UriError::new(format!("the list has more than {MAX_LISTED} URIs")));
+                }
                 uris.push(parse(member)?);
             }
-        }
-        if uris.len() > MAX_LISTED {
-            return Err(UriError::new(format!("the list has more than {MAX_LISTED} URIs")));
         }
     }
     Ok(uris)
@@ -63,7 +63,7 @@ impl<'a> Parser<'a> {
         if rest.starts_with('(') {
             let (list, query) = self.parenthesised(rest)?;
             uri.members = Some(members(list)?);
-            uri.options = Options::parse(query);
+            uri.options = Options::parse(query)?;
         } else if split_scheme(rest).is_some() {
             let mut members = members(rest)?;
             if let Some(last) = members.last_mut() {
@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
             let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
             self.check_place(place)?;
             let (authority, path) = place.split_at(place.find('/').unwrap_or(place.len()));
-            (uri.authority, uri.path, uri.options) = (authority.to_owned(), path.to_owned(), Options::parse(query));
+            (uri.authority, uri.path, uri.options) = (authority.to_owned(), path.to_owned(), Options::parse(query)?);
         }
         Ok(uri)
     }
@@ -87,10 +87,15 @@ impl<'a> Parser<'a> {
             wrong("a URI takes no `user:password@`; give the login apart from it, or as options".to_owned())
         } else if let Some(at) = place.find(['(', ')']) {
             Err(self.unbalanced(&place[at..]))
+        } else if place.contains("://") {
+            wrong(format!(
+                "{} runs into another URI; separate URIs with commas, within `failover:(…)`",
+                self.quote(place)
+            ))
         } else if let Some(at) = place.find(['&', '=', ';']) {
             wrong(format!("options must follow a `?`, but {} has none", self.quote(&place[..at])))
         } else if place.split(',').any(|host| host.trim().contains(char::is_whitespace)) {
-            wrong(format!("{} holds a space; separate URIs with commas", self.quote(place)))
+            wrong(format!("{} holds a space", self.quote(place)))
         } else {
             Ok(())
         }

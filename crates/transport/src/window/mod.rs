@@ -79,7 +79,7 @@ impl<R, T> Window<R, T> {
     }
 
     /// Like [`submit`](Self::submit), but the outcome goes to `callback`, exactly once, even if this future is dropped
-    /// while it waits. The callback runs on the connection's task, so it must not block. Its panic is caught.
+    /// while it waits. The callback mostly runs on the connection's task, so it must not block. Its panic is caught.
     pub async fn submit_with(
         &self,
         request: R,

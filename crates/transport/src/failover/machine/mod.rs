@@ -6,6 +6,8 @@
 mod changes;
 mod improve;
 mod seek;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::time::Duration;
