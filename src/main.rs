@@ -1,11 +1,20 @@
 //! The `towline` command.
 
+mod failure;
+mod perf;
+mod progress;
+mod receive;
+mod send;
 mod serve;
+mod stop;
+mod target;
 
-use std::error::Error;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::failure::Failure;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,19 +25,32 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Runs a broker until SIGTERM or Ctrl-C.
     Serve(serve::Options),
+    /// Sends a message, or one for each line of standard input, and waits until all are confirmed.
+    Send(send::Options),
+    /// Prints messages, one a line, and acknowledges each once it is printed.
+    Receive(receive::Options),
+    /// Measures a broker's throughput and latency.
+    Perf(perf::Options),
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
-    let outcome: Result<(), Box<dyn Error>> = match command {
-        Command::Serve(options) => serve::run(&options).map_err(Into::into),
+    // Each connection is a file, and the usual soft limit is 1024. Where it cannot be raised, the error says so.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
+
+    let outcome = match command {
+        Command::Serve(options) => serve::run(&options).map_err(Failure::failed),
+        Command::Send(options) => send::run(options),
+        Command::Receive(options) => receive::run(&options),
+        Command::Perf(options) => perf::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!("{error}");
-            ExitCode::FAILURE
+        Err(failure) => {
+            tracing::error!("{failure}");
+            failure.exit_code()
         }
     }
 }

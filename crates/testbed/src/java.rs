@@ -10,7 +10,7 @@
 //! | `bytes` | the bytes 0 to 255 |
 //! | `map` | a map of all the values below, by name |
 //! | `stream` | a stream of all the values below, in order |
-//! | `object` | the serialized `String` "towline": `b"\xAC\xED\x00\x05\x74\x00\x07towline"` |
+//! | `object` | the serialized `String` "towline": `b"\xAC\xED\x00\x05\x74\x00\x07towline"`; Java adds a reset mark, `y` |
 //!
 //! Each sample has the first nine of these values as properties:
 //!

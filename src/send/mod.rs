@@ -1,0 +1,127 @@
+//! `towline send`.
+
+mod lines;
+mod tally;
+
+use std::cell::RefCell;
+use std::io::{IsTerminal, stdin};
+
+use clap::value_parser;
+use tokio::sync::{Notify, mpsc};
+use towline_client::{Message, Outcome, Producer};
+
+use self::lines::Batch;
+use self::tally::Tally;
+use crate::failure::Failure;
+use crate::target::{self, Target};
+use crate::{progress, stop};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[command(flatten)]
+    target: Target,
+
+    /// Where to send: `orders`, `queue://orders` or `topic://news`.
+    #[arg(value_name = "DEST")]
+    destination: String,
+
+    /// The text of the one message to send. Without it, each line of standard input is a message.
+    #[arg(allow_negative_numbers = true)]
+    body: Option<String>,
+
+    /// How many sends may await their confirmation.
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    in_flight: u32,
+
+    /// A string property for every message. Repeat the flag for more.
+    #[arg(long = "property", value_name = "K=V", value_parser = property)]
+    properties: Vec<(String, String)>,
+
+    /// Sends messages that need not survive the broker.
+    #[arg(long)]
+    transient: bool,
+}
+
+pub(crate) fn run(options: Options) -> Result<(), Failure> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(send(options))
+}
+
+async fn send(Options { target, destination, body, in_flight, properties, transient }: Options) -> Result<(), Failure> {
+    let connect = target.options()?.max_in_flight(in_flight as usize);
+    let destination = target::destination(&destination)?;
+    let message = move |text: &str| {
+        let message = Message::from(text).with_persistence(!transient);
+        properties.iter().fold(message, |message, (name, value)| message.with_property(name, value.as_str()))
+    };
+
+    let connection = connect.connect(&target.url).await?;
+    let producer = connection.producer(destination).await?;
+    let outcome = match body {
+        Some(body) => async { Ok(producer.send(message(&body)).await?.await?) }.await,
+        None => send_lines(&producer, lines::read(stdin(), message), stop::on_signal(target.timeout * 2)?).await,
+    };
+    if outcome.is_ok() || connection.is_connected() {
+        target::say_goodbye(&connection).await;
+    }
+    outcome
+}
+
+/// Sends until the input ends or a line fails, and then waits for the sends in flight.
+async fn send_lines(
+    producer: &Producer,
+    mut batches: mpsc::Receiver<Batch<Message>>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Failure> {
+    let tally = RefCell::new(Tally::default());
+    let failed = Notify::new();
+    // The window bounds this.
+    let (in_flight, mut oldest) = mpsc::unbounded_channel();
+
+    let sending = async {
+        let mut line = 1;
+        let all = async {
+            while let Some(batch) = batches.recv().await {
+                for message in batch {
+                    let message = message.map_err(|error| error.to_string())?;
+                    let confirmation = producer.send(message).await.map_err(|error| error.to_string())?;
+                    in_flight.send((line, confirmation)).expect("the receiver outlives the sender");
+                    line += 1;
+                }
+            }
+            Ok(())
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = failed.notified() => Ok(()),
+            () = stop => Err("stopped by a signal".to_owned()),
+            outcome = all => outcome,
+        };
+        if let Err(cause) = outcome {
+            tally.borrow_mut().fail(line, Outcome::NotDone, cause);
+        }
+        drop(in_flight);
+    };
+    let confirming = async {
+        while let Some((line, confirmation)) = oldest.recv().await {
+            match confirmation.await {
+                Ok(()) => tally.borrow_mut().confirmed += 1,
+                Err(error) => {
+                    tally.borrow_mut().fail(line, error.outcome(), &error);
+                    failed.notify_one();
+                }
+            }
+        }
+    };
+    let progress = progress::show(stdin().is_terminal(), || format!("{} lines confirmed", tally.borrow().confirmed));
+    tokio::select! {
+        // Confirmations come first, so that no line follows one that is known to have failed.
+        _ = async { tokio::join!(biased; confirming, sending) } => {}
+        never = progress => match never {},
+    }
+    tally.into_inner().verdict().map_err(Failure::Failed)
+}
+
+fn property(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}

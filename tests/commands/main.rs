@@ -1,0 +1,8 @@
+//! `send`, `receive` and `perf`, through the real binary and against real brokers.
+
+mod connecting;
+mod kills;
+mod perf;
+mod receive;
+mod run;
+mod send;
