@@ -13,6 +13,7 @@ use tokio::sync::{oneshot, watch};
 use towline_broker::{Broker, Clock, Config};
 use towline_server::{Listener, Settings};
 use towline_store::Journal;
+use towline_transport::{Uri, UriError};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -27,6 +28,14 @@ pub(crate) struct Options {
     /// Where to listen for OpenWire clients.
     #[arg(long, env = "TOWLINE_OPENWIRE", value_name = "HOST:PORT", default_value = "127.0.0.1:61616", value_parser = address)]
     openwire: SocketAddr,
+
+    /// Brokers to tell failover clients of, as in tcp://a:61616,tcp://b:61616.
+    #[arg(long, env = "TOWLINE_ANNOUNCE", value_name = "URL", value_delimiter = ',', value_parser = broker_url)]
+    announce: Vec<String>,
+
+    /// Asks each new failover client to move to the next of the announced brokers.
+    #[arg(long, env = "TOWLINE_REBALANCE", requires = "announce")]
+    rebalance: bool,
 
     /// How much memory waiting messages may take; the rest go to disk.
     #[arg(long, env = "TOWLINE_MEMORY_LIMIT", value_name = "SIZE", default_value = "128MiB", value_parser = size)]
@@ -82,7 +91,11 @@ async fn serve(options: &Options) -> Result<(), Error> {
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (stop, stopping) = watch::channel(false);
-    let settings = Settings { name: options.name.as_str().into() };
+    let settings = Settings {
+        name: options.name.as_str().into(),
+        announce: options.announce.clone(),
+        rebalance: options.rebalance,
+    };
     let server = tokio::spawn(listener.listen(broker.clone(), settings, stopping).map_err(cannot_listen)?);
     let (report, mut committed) = oneshot::channel();
     thread::Builder::new().name("committer".into()).spawn(move || report.send(committer.run()))?;
@@ -106,6 +119,11 @@ fn address(text: &str) -> io::Result<SocketAddr> {
     let addresses = text.to_socket_addrs()?;
     // Java clients try IPv4 first.
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| io::Error::other("the host has no address"))
+}
+
+fn broker_url(text: &str) -> Result<String, UriError> {
+    text.trim().parse::<Uri>()?.host_and_port()?;
+    Ok(text.trim().to_owned())
 }
 
 fn size(text: &str) -> Result<u64, String> {

@@ -49,6 +49,7 @@ fn a_wrong_flag_is_named_with_status_2() {
         ("--store-limit", "lots"),
         ("--transaction-limit", "2GiB"),
         ("--duplicate-window", "5"),
+        ("--announce", "b:61616"),
     ] {
         let (status, log) = refusal(serve(data.path(), "127.0.0.1:0").args([flag, value]));
         assert_eq!(status, Some(2));
