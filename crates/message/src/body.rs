@@ -1,7 +1,7 @@
 //! Reading and writing bodies as ActiveMQ's clients do.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use bytes::{BufMut, Bytes};
 use flate2::Compression;
@@ -80,14 +80,25 @@ impl Body {
         if !self.compressed || content.is_empty() {
             return Ok(Content(Some(Cow::Borrowed(content))));
         }
-        // The length that a bytes body states is the sender's claim, and nothing is allocated on its word.
-        let start = if self.kind == BodyKind::Bytes { LENGTH_BYTES } else { 0 };
-        let deflated = content.get(start..).ok_or(ValueError::Truncated)?;
+        let (stated, deflated) = match (&self.kind, content.split_first_chunk()) {
+            // Java deflates the whole buffer behind a bytes body, so only the stated length of it counts.
+            (BodyKind::Bytes, Some((length, rest))) => (Some(u64::from(u32::from_be_bytes(*length))), rest),
+            (BodyKind::Bytes, None) => return Err(ValueError::Truncated.into()),
+            _ => (None, &content[..]),
+        };
+        let wanted = (max_bytes as u64).saturating_add(1).min(stated.unwrap_or(u64::MAX));
         let mut plain = Vec::new();
-        let mut inflater = ZlibDecoder::new(deflated).take((max_bytes as u64).saturating_add(1));
-        inflater.read_to_end(&mut plain).map_err(|error| BodyError::Damaged(error.to_string()))?;
+        match ZlibDecoder::new(deflated).take(wanted).read_to_end(&mut plain) {
+            // Artemis flushes a text without ending the stream. The text's own length shows whether it is whole.
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof && self.kind == BodyKind::Text => {}
+            Err(error) => return Err(BodyError::Damaged(error.to_string())),
+            Ok(_) => {}
+        }
         if plain.len() > max_bytes {
             return Err(BodyError::TooLarge(max_bytes));
+        }
+        if stated.is_some_and(|stated| stated > plain.len() as u64) {
+            return Err(ValueError::Truncated.into());
         }
         Ok(Content(Some(Cow::Owned(plain.into()))))
     }
@@ -174,6 +185,29 @@ mod tests {
     #[test]
     fn compressed_bytes_start_with_their_plain_length() {
         assert!(Body::bytes("xyz".into()).compress().unwrap().content.unwrap().starts_with(b"\0\0\0\x03\x78"));
+    }
+
+    #[test]
+    fn compressed_bytes_are_cut_to_their_stated_length() {
+        let deflated = Body::object("xyz\0\0".into()).compress().unwrap().content.unwrap();
+        let open = |stated: u32| {
+            let content = Some([&stated.to_be_bytes(), &deflated[..]].concat().into());
+            Body { kind: BodyKind::Bytes, compressed: true, content }.open(LIMIT).map(Content::into_bytes)
+        };
+        assert_eq!(open(3), Ok("xyz".into()));
+        assert_eq!(open(u32::MAX), Err(ValueError::Truncated.into()));
+    }
+
+    #[test]
+    fn a_text_needs_no_end_of_stream_but_must_be_whole() {
+        let whole = Body::text("some text to deflate").unwrap().compress().unwrap();
+        let content = whole.content.as_ref().unwrap();
+        let open = |end| {
+            let body = Body { content: Some(content.slice(..end)), ..whole.clone() };
+            body.open(LIMIT)?.into_text().map(|text| text.unwrap().into_owned())
+        };
+        assert_eq!(open(content.len() - 4), Ok("some text to deflate".into()));
+        assert_eq!(open(content.len() / 2), Err(ValueError::Truncated.into()));
     }
 
     #[test]
