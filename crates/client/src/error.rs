@@ -107,6 +107,7 @@ impl Error {
             Some(ExceptionKind::MessageFormat) => ErrorKind::InvalidMessage,
             Some(ExceptionKind::ResourceAllocation) => ErrorKind::NoRoom,
             Some(ExceptionKind::TransactionRolledBack) => ErrorKind::RolledBack,
+            _ if exception.class.ends_with(".ActiveMQInvalidFilterExpressionException") => ErrorKind::InvalidSelector,
             _ => ErrorKind::Refused,
         };
         // The broker's words end up in logs, where a line break could forge an entry.

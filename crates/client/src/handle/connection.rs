@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -36,7 +36,8 @@ impl Connection {
 
         let (window, pending) = Window::new(settings.max_in_flight, settings.max_in_flight_bytes);
         let (session, observers) = (Mutex::new(session), Mutex::new(Observers::new()));
-        let shared = Arc::new(Shared { session, observers, settings, ending: watch::Sender::new(None) });
+        let shared =
+            Arc::new(Shared { session, observers, settings, end: OnceLock::new(), ending: watch::Sender::new(None) });
         let handle = Handle { core: Arc::new(Core { shared: shared.clone(), window }), timeout: None };
         let connection = Self { sender: Sender::new(&handle, key, refusal), control: failover.control(), handle };
         tokio::spawn(Task::new(shared, failover, pending).run());

@@ -46,8 +46,8 @@ impl Producer {
     /// # }
     /// ```
     ///
-    /// The first error is for a message that cannot be sent at all. Every other, a timeout while waiting for room
-    /// included, comes from the confirmation. If this call is cancelled, the message may or may not be sent.
+    /// The first error is for a message or a producer that cannot send at all. Every other comes from the confirmation,
+    /// even a timeout while waiting for room. If this call is cancelled, the message may or may not be sent.
     pub async fn send(&self, message: impl Into<Message>) -> Result<Confirmation> {
         self.sender.send(&self.handle, &self.destination.0, message.into()).await
     }

@@ -85,7 +85,7 @@ impl Sender {
     }
 
     fn number(self: &Arc<Self>, handle: &Handle, message: Message) -> Result<(Outgoing, Room, tokio::time::Instant)> {
-        self.refusal().cloned().map_or(Ok(()), Err)?;
+        handle.core.shared.end.get().or(self.refusal()).cloned().map_or(Ok(()), Err)?;
         let message = identify(message, || inner::MessageId {
             producer: self.id.clone(),
             sequence: self.last_sequence.fetch_add(1, Relaxed) + 1,

@@ -26,7 +26,6 @@ const IGNORED: &[(&str, &[&str])] = &[
     ("`jms.auditDepth` covers all producers together", &["auditMaximumProducerNumber"]),
     ("messages are delivered in the broker's order", &["messagePrioritySupported"]),
     ("no advisories are needed", &["watchTopicAdvisories"]),
-    ("the redelivery limit is always checked", &["redeliveryPolicy.preDispatchCheck"]),
     ("a body may always inflate to 256 MiB", &["maxInflatedDataSizeRatio"]),
     ("objects are never deserialised", &["trustAllPackages", "trustedPackages", "objectMessageSerializationDefered"]),
     (
@@ -116,6 +115,7 @@ fn apply_redelivery(options: &mut Options, policy: &mut RedeliveryPolicy) -> Res
     let percent = options.number(&name("collisionAvoidancePercent"))?.unwrap_or(JAVAS_JITTER_PERCENT);
     let jitters = options.flag(&name("useCollisionAvoidance"))?;
     set(&mut policy.jitter, jitters.map(|is_on| if is_on { percent / 100.0 } else { 0.0 }));
+    set(&mut policy.checks_arrivals, options.flag(&name("preDispatchCheck"))?);
     set(&mut policy.keeps_order, options.flag("jms.nonBlockingRedelivery")?.map(|is_on| !is_on));
     Ok(())
 }

@@ -13,6 +13,7 @@ pub struct RedeliveryPolicy {
     pub(crate) max_delay: Duration,
     pub(crate) jitter: f64,
     pub(crate) keeps_order: bool,
+    pub(crate) checks_arrivals: bool,
 }
 
 impl Default for RedeliveryPolicy {
@@ -25,6 +26,7 @@ impl Default for RedeliveryPolicy {
             max_delay: Duration::MAX,
             jitter: 0.0,
             keeps_order: true,
+            checks_arrivals: false,
         }
     }
 }
@@ -63,6 +65,15 @@ impl RedeliveryPolicy {
     #[must_use]
     pub fn keep_order(self, keep: bool) -> Self {
         Self { keeps_order: keep, ..self }
+    }
+
+    /// Sets whether a message that arrives over the limit goes to the dead-letter queue unseen, as it does in Java.
+    ///
+    /// That stops a message which crashes its consumer. It is off by default, because a broker also counts a redelivery
+    /// for every message that was only prefetched when a link was lost.
+    #[must_use]
+    pub fn check_arrivals(self, check: bool) -> Self {
+        Self { checks_arrivals: check, ..self }
     }
 
     pub(crate) fn check(&self) -> Result<(), &'static str> {

@@ -91,14 +91,14 @@ impl Session {
         }
     }
 
-    /// Wakes the consumers whose redelivery is due, and tells when the next one is.
+    /// Does what is due by now, and tells when the next thing is.
     pub(crate) fn advance(&mut self, now: Instant) -> Option<Instant> {
         if self.next_retry.is_some_and(|due| due <= now) {
             let is_due = |subscription: &&mut Subscription| subscription.next_retry().is_some_and(|due| due <= now);
             self.subscriptions().filter(is_due).for_each(Subscription::wake);
             self.next_retry = self.subscriptions().filter_map(|subscription| subscription.next_retry()).min();
         }
-        self.next_retry
+        self.reopen(now).into_iter().chain(self.next_retry).min()
     }
 
     pub(crate) fn take(&mut self, key: Key, clock: &impl Clock, patience: Duration, waker: &Waker) -> Taken {

@@ -37,6 +37,7 @@ impl Session {
 
     pub(crate) fn link_lost(&mut self, error: &Error, now: Instant) {
         self.drop_link(error);
+        self.retire_replies();
         if !self.replays {
             self.forget_resources(error, now);
         }
@@ -47,12 +48,13 @@ impl Session {
         self.replays = false;
         self.drop_link(&error);
         self.forget_resources(&error, now);
-        self.end_replies(&error);
+        self.fail_replies(|_| true, &error);
         self.end.get_or_insert(error);
     }
 
     fn drop_link(&mut self, error: &Error) {
         self.link = Link::Down;
+        self.reopenings.clear();
         let unsent = self.outbox.drain(..).filter_map(|(_, purpose)| Some((purpose?, Outcome::NotDone)));
         for (purpose, outcome) in unsent.chain(self.awaited.drain().map(|(_, purpose)| (purpose, Outcome::Unknown))) {
             if let Purpose::Call(caller) = purpose {

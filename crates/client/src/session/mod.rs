@@ -74,6 +74,8 @@ pub(crate) struct Session {
     awaited: HashMap<u32, Purpose>,
     resources: BTreeMap<Key, Slot>,
     last_key: Key,
+    /// When to try again to restore each of these.
+    reopenings: VecDeque<(Instant, Key)>,
     /// The consumers that have something to tell the broker.
     dirty: VecDeque<Key>,
     /// Whether the application has been given any message.
@@ -81,7 +83,8 @@ pub(crate) struct Session {
     /// No consumer waits for an earlier redelivery.
     next_retry: Option<Instant>,
     transactions: Transactions,
-    replies: Option<Replies>,
+    /// The newest comes last.
+    replies: Vec<Replies>,
     random: fastrand::Rng,
     task: Option<Waker>,
 }
@@ -99,11 +102,12 @@ impl Session {
             awaited: HashMap::default(),
             resources: BTreeMap::new(),
             last_key: 0,
+            reopenings: VecDeque::new(),
             dirty: VecDeque::new(),
             has_delivered: false,
             next_retry: None,
             transactions: Transactions::new(max_transaction_bytes),
-            replies: None,
+            replies: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
             task: None,
         }

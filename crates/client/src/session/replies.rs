@@ -21,14 +21,16 @@ pub(super) struct Replies {
     destination: Destination,
     callers: HashMap<Text, Caller<Message>>,
     last_number: u64,
+    /// It serves only the requests that it has. Artemis may delete a restored queue along with the lost link.
+    is_retired: bool,
 }
 
 impl Session {
     /// Gives the address and the correlation id for a request, and its reply.
     pub(crate) fn expect_reply(&mut self) -> Result<(Destination, Text, Answer<Message>)> {
         self.check_open()?;
-        let replies = self.replies.take().unwrap_or_else(|| self.open_replies());
-        let replies = self.replies.insert(replies);
+        let replies = self.replies.pop_if(|replies| !replies.is_retired).unwrap_or_else(|| self.open_replies());
+        let replies = self.replies.push_mut(replies);
         replies.last_number += 1;
         let correlation_id = Text::from(format!("{}:{}", replies.destination.name, replies.last_number));
         let (caller, answer) = oneshot::channel();
@@ -37,9 +39,13 @@ impl Session {
     }
 
     pub(crate) fn forget_reply(&mut self, correlation_id: &Text) {
-        if let Some(replies) = &mut self.replies {
-            replies.callers.remove(correlation_id);
-        }
+        self.replies.iter_mut().for_each(|replies| drop(replies.callers.remove(correlation_id)));
+        self.close_replies(|replies| replies.is_retired && replies.callers.is_empty());
+    }
+
+    pub(super) fn retire_replies(&mut self) {
+        self.replies.iter_mut().for_each(|replies| replies.is_retired = true);
+        self.close_replies(|replies| replies.callers.is_empty());
     }
 
     fn open_replies(&mut self) -> Replies {
@@ -56,32 +62,34 @@ impl Session {
             drops_expired: false,
         };
         let consumer = self.add(|session, key| session.consumer(key, info, rules), None);
-        Replies { queue, consumer, destination, callers: HashMap::default(), last_number: 0 }
+        Replies { queue, consumer, destination, callers: HashMap::default(), last_number: 0, is_retired: false }
     }
 
     pub(super) fn route_replies(&mut self, key: Key, clock: &impl Clock) {
-        if self.replies.as_ref().is_none_or(|replies| replies.consumer != key) {
-            return;
-        }
+        let Some(index) = self.replies.iter().position(|replies| replies.consumer == key) else { return };
         let taken = self.change(key, |subscription, _| subscription.take(clock, Duration::MAX, Waker::noop()));
         if let Some(Taken::Message(reply)) = taken
-            && let (Some(replies), Some(correlation_id)) = (&mut self.replies, &reply.message.correlation_id)
-            && let Some(caller) = replies.callers.remove(correlation_id)
+            && let Some(correlation_id) = &reply.message.correlation_id
+            && let Some(caller) = self.replies[index].callers.remove(correlation_id)
         {
             tell(caller, Ok(Message::wrap(reply.message)));
         }
     }
 
     pub(super) fn fail_replies_on(&mut self, key: Key, error: &Error) {
-        if self.replies.as_ref().is_some_and(|replies| key == replies.queue || key == replies.consumer) {
-            self.end_replies(error);
-        }
+        self.fail_replies(|replies| key == replies.queue || key == replies.consumer, error);
     }
 
-    pub(super) fn end_replies(&mut self, error: &Error) {
-        let Some(Replies { queue, consumer, callers, .. }) = self.replies.take() else { return };
-        callers.into_values().for_each(|caller| tell(caller, Err(error.clone().with_outcome(Outcome::Unknown))));
-        self.release(consumer);
-        self.release(queue);
+    pub(super) fn fail_replies(&mut self, is_hit: impl Fn(&Replies) -> bool, error: &Error) {
+        let callers = self.replies.iter_mut().filter(|replies| is_hit(replies)).flat_map(|it| it.callers.drain());
+        callers.for_each(|(_, caller)| tell(caller, Err(error.clone().with_outcome(Outcome::Unknown))));
+        self.close_replies(is_hit);
+    }
+
+    fn close_replies(&mut self, is_over: impl Fn(&Replies) -> bool) {
+        for replies in self.replies.extract_if(.., |replies| is_over(replies)).collect::<Vec<_>>() {
+            self.release(replies.consumer);
+            self.release(replies.queue);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Producers, consumers and temporary destinations: what a new link must be told of.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 use towline_message::{Destination, DestinationKind};
@@ -10,6 +10,11 @@ use towline_openwire::{Command, DestinationInfo, DestinationOperation, ProducerI
 use super::subscription::Subscription;
 use super::{Answer, Caller, Key, Link, Purpose, Session, tell};
 use crate::{Error, ErrorKind, Outcome, Result};
+
+/// Artemis keeps a durable subscription for the lost link until it finds that dead, which takes it 30 s by default. So
+/// the refusal of a restored one is believed only after this many tries.
+const DURABLE_TRIES: u32 = 60;
+const DURABLE_PAUSE: Duration = Duration::from_secs(1);
 
 /// Why a producer can send no more. Its sends read this without the session's lock.
 pub(crate) type Refusal = Arc<OnceLock<Error>>;
@@ -31,6 +36,8 @@ pub(super) struct Slot {
     /// Its handle is gone, and it stays only for a transaction that has some of its messages.
     pub(super) is_released: bool,
     pub(super) is_dirty: bool,
+    /// How often this link has refused to restore it.
+    refusals: u32,
 }
 
 impl Slot {
@@ -71,13 +78,15 @@ impl Session {
         if self.link == Link::Up {
             self.queue(self.opening(key, &resource), Some(Purpose::Open(key)));
         }
-        let slot = Slot { resource, opener, is_own, is_forgotten: false, is_released: false, is_dirty: false };
+        let slot =
+            Slot { resource, opener, is_own, is_forgotten: false, is_released: false, is_dirty: false, refusals: 0 };
         self.resources.insert(key, slot);
         key
     }
 
     /// In the order made, so that a temporary destination comes before whatever uses it.
     pub(super) fn announce_resources(&mut self) {
+        self.resources.values_mut().for_each(|slot| slot.refusals = 0);
         let live = self.resources.iter().filter(|(_, slot)| !slot.is_forgotten);
         let openings = live.map(|(&key, slot)| (self.opening(key, &slot.resource), Some(Purpose::Open(key))));
         let openings: Vec<_> = openings.collect();
@@ -102,17 +111,36 @@ impl Session {
 
     pub(super) fn opened(&mut self, key: Key, outcome: Result<()>, now: Instant) {
         let Some(slot) = self.resources.get_mut(&key) else { return };
-        match (slot.opener.take(), outcome) {
-            (Some(opener), Ok(())) => tell(opener, Ok(())),
-            (None, Ok(())) => {}
-            (opener, Err(error)) => {
-                if opener.is_none() {
-                    tracing::warn!(%error, "a producer, consumer or temporary destination could not be restored");
+        let is_durable = matches!(&slot.resource, Resource::Consumer(subscription) if subscription.is_durable());
+        match outcome {
+            Ok(()) => {
+                if let Some(opener) = slot.opener.take() {
+                    tell(opener, Ok(()));
                 }
-                slot.opener = opener;
+                if std::mem::take(&mut slot.refusals) > 0 {
+                    self.change(key, |subscription, _| subscription.link_restored());
+                }
+            }
+            Err(error) if slot.opener.is_some() => self.forget(key, &error, now),
+            Err(error) if is_durable && error.kind() == ErrorKind::Refused && slot.refusals < DURABLE_TRIES => {
+                slot.refusals += 1;
+                self.reopenings.push_back((now + DURABLE_PAUSE, key));
+            }
+            Err(error) => {
+                tracing::warn!(%error, "a producer, consumer or temporary destination could not be restored");
                 self.forget(key, &error, now);
             }
         }
+    }
+
+    /// Tries again to restore what is due, and tells when the next is.
+    pub(super) fn reopen(&mut self, now: Instant) -> Option<Instant> {
+        while let Some((_, key)) = self.reopenings.pop_front_if(|(due, _)| *due <= now) {
+            if let Some(slot) = self.resources.get(&key) {
+                self.queue(self.opening(key, &slot.resource), Some(Purpose::Open(key)));
+            }
+        }
+        self.reopenings.front().map(|(due, _)| *due)
     }
 
     /// Fails a resource for good.
@@ -184,7 +212,7 @@ impl Session {
         if let Some(opener) = slot.opener {
             tell(opener, Err(Error::closed("connection")));
         }
-        if self.link != Link::Up || slot.is_forgotten {
+        if self.link != Link::Up || slot.is_forgotten || self.reopenings.iter().any(|(_, refused)| *refused == key) {
             return None;
         }
         Some(match slot.resource {

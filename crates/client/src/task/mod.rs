@@ -4,7 +4,7 @@ mod inbound;
 mod outbound;
 
 use std::pin::{Pin, pin};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -30,6 +30,8 @@ pub(crate) struct Shared {
     pub(crate) session: Mutex<Session>,
     pub(crate) observers: Mutex<Observers>,
     pub(crate) settings: Arc<Settings>,
+    /// Why nothing can be sent any more. Sends read it without a lock.
+    pub(crate) end: OnceLock<Error>,
     /// The outcome of the close, once the task is over.
     pub(crate) ending: watch::Sender<Option<Result<()>>>,
 }
@@ -158,6 +160,7 @@ impl Drop for Task {
         let stopped = || Err(Error::new(ErrorKind::Closed, "the connection's task was stopped"));
         let ending = self.ending.take().unwrap_or_else(stopped);
         let error = ending.clone().err().unwrap_or_else(|| Error::closed("connection")).with_outcome(Outcome::NotDone);
+        self.shared.end.get_or_init(|| error.clone());
         self.shared.session.lock().end(error.clone(), RuntimeClock.now());
         self.pending.fail_all(&error.into_transport(transport::ErrorKind::Closed));
         self.shared.observers.lock().close();

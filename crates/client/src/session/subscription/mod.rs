@@ -138,6 +138,10 @@ impl Subscription {
         RemoveInfo { object_id: self.info.consumer_id.clone().into(), last_delivered_sequence_id: self.last_delivered }
     }
 
+    pub(super) fn is_durable(&self) -> bool {
+        self.info.subscription_name.is_some()
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.end.is_some()
     }
@@ -250,8 +254,8 @@ impl Subscription {
             self.settle(AckKind::Expired, &entry, None);
             return None;
         }
-        // A message that keeps crashing its consumer is counted by the broker, and never retried here.
-        if !self.info.browser && !self.rules.redelivery.allows(entry.redeliveries) {
+        let policy = &self.rules.redelivery;
+        if policy.checks_arrivals && !self.info.browser && !policy.allows(entry.redeliveries) {
             self.give_up(&entry);
             return None;
         }
