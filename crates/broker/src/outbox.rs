@@ -218,6 +218,10 @@ impl Outbox {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.state.lock().events.is_empty()
+    }
+
     pub(crate) fn is_jammed(&self) -> bool {
         self.state.lock().events.len() >= PAUSE_EVENTS
     }

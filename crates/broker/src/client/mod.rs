@@ -146,7 +146,7 @@ impl Client {
         // The last answers may have come since, and their thread may not have flushed them yet.
         self.batch.effects.flush(self.outbox.clone());
         self.batch.effects.apply(&self.shared);
-        is_done
+        is_done && self.outbox.is_empty()
     }
 
     /// Makes a destination. A temporary one belongs to this connection.

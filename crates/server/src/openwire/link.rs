@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst, fence};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::AsyncWrite;
 use towline_broker::{Clock, Event, Outbox, Peer};
 use towline_openwire::{Encoder, Format, Frame, KeepAliveInfo, Output};
@@ -26,6 +27,8 @@ pub(super) struct Link {
     pub(super) bell: Arc<Bell>,
     clock: Clock,
     writer: Mutex<Writer>,
+    /// A flush found the writer busy, and left its work to the connection's task.
+    was_skipped: AtomicBool,
 }
 
 struct Writer {
@@ -50,7 +53,7 @@ impl Link {
             is_broken: false,
             failure: None,
         };
-        Arc::new(Self { bell, clock, writer: Mutex::new(writer) })
+        Arc::new(Self { bell, clock, writer: Mutex::new(writer), was_skipped: AtomicBool::new(false) })
     }
 
     pub(super) fn switch_to(&self, format: Format) {
@@ -59,7 +62,7 @@ impl Link {
 
     /// Sends one of the front end's own frames, ahead of the broker's events.
     pub(super) fn send(&self, frame: &Frame) {
-        self.with_writer(|writer| {
+        self.write_with(self.writer.lock(), |writer| {
             writer.encode(frame)?;
             writer.write().map(drop)
         });
@@ -81,27 +84,44 @@ impl Link {
     }
 
     pub(super) fn is_drained(&self) -> bool {
-        self.writer.lock().output.is_none()
+        let mut is_drained = true;
+        self.write_with(self.writer.lock(), |writer| writer.write().map(|is_written| is_drained = is_written));
+        is_drained
     }
 
     pub(super) fn check(&self) -> Result<(), End> {
         self.writer.lock().failure.take().map_or(Ok(()), Err)
     }
 
-    fn with_writer(&self, work: impl FnOnce(&mut Writer) -> Result<(), End>) {
-        let mut writer = self.writer.lock();
+    fn write_with(&self, mut writer: MutexGuard<Writer>, work: impl FnOnce(&mut Writer) -> Result<(), End>) {
         if !writer.is_broken
             && let Err(failure) = work(&mut writer)
         {
             (writer.is_broken, writer.failure, writer.output) = (true, Some(failure), None);
             self.bell.ring();
         }
+        drop(writer);
+        fence(SeqCst);
+        if self.was_skipped.swap(false, SeqCst) {
+            self.bell.ring();
+        }
+    }
+
+    /// A write wakes the peer, which often takes the writing thread's core. Waiting for that thread would stall ours.
+    /// A holder that does not write is the connection's own task, which flushes afterwards in any case.
+    fn writer_unless_busy(&self) -> Option<MutexGuard<'_, Writer>> {
+        self.writer.try_lock().or_else(|| {
+            self.was_skipped.store(true, SeqCst);
+            fence(SeqCst);
+            self.writer.try_lock()
+        })
     }
 }
 
 impl Peer for Link {
     fn flush(&self, outbox: &Outbox) {
-        self.with_writer(|writer| {
+        let Some(writer) = self.writer_unless_busy() else { return };
+        self.write_with(writer, |writer| {
             let mut events = SPARE_EVENTS.take();
             while writer.write()? {
                 outbox.take(WRITE_BYTES, &mut events);
