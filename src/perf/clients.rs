@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
@@ -80,12 +82,28 @@ pub(super) struct Sender {
     room: Semaphore,
     pub(super) confirmed: Mutex<Meter>,
     failure: Mutex<Option<Error>>,
+    /// Whether the link was lost since the last confirmation.
+    interrupted: AtomicBool,
+    /// The longest that a send took which was the first to be confirmed after a failover.
+    pub(super) failover_pause: Mutex<Option<Duration>>,
 }
 
 impl Sender {
     pub(super) fn new(number: usize, schedule: Schedule, in_flight: u32) -> Arc<Self> {
-        let (room, confirmed) = (Semaphore::new(in_flight as usize), Mutex::new(Meter::new()));
-        Arc::new(Self { number, schedule, in_flight, room, confirmed, failure: Mutex::default() })
+        Arc::new(Self {
+            number,
+            schedule,
+            in_flight,
+            room: Semaphore::new(in_flight as usize),
+            confirmed: Mutex::new(Meter::new()),
+            failure: Mutex::default(),
+            interrupted: AtomicBool::new(false),
+            failover_pause: Mutex::default(),
+        })
+    }
+
+    pub(super) fn note_interruption(&self) {
+        self.interrupted.store(true, Relaxed);
     }
 
     /// Sends until the measured time is over, and then waits for every confirmation.
@@ -128,7 +146,12 @@ impl Sender {
     fn complete(&self, began: Instant, outcome: Result<(), Error>) {
         match outcome {
             Ok(()) => {
-                self.confirmed.lock().record(&self.schedule, began, Instant::now());
+                let now = Instant::now();
+                self.confirmed.lock().record(&self.schedule, began, now);
+                if self.interrupted.swap(false, Relaxed) {
+                    let mut pause = self.failover_pause.lock();
+                    *pause = pause.max(Some(now - began));
+                }
                 self.room.add_permits(1);
             }
             Err(error) => {

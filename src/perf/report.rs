@@ -1,6 +1,7 @@
 //! The result of a run, for people and for programs.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde_json::json;
 use towline_client::Destination;
@@ -16,6 +17,7 @@ pub(super) struct Report<'a> {
     pub(super) sent: Meter,
     pub(super) received: Meter,
     pub(super) repeats: u64,
+    pub(super) failover_pause: Option<Duration>,
 }
 
 impl Report<'_> {
@@ -33,6 +35,7 @@ impl Report<'_> {
             "sent": self.sent.total,
             "received": self.received.total,
             "repeats": self.repeats,
+            "failover_pause_us": self.failover_pause.map(|pause| pause.as_micros() as u64),
             "sent_per_second": self.per_second(&self.sent),
             "received_per_second": self.per_second(&self.received),
         });
@@ -64,6 +67,9 @@ impl fmt::Display for Report<'_> {
             write!(f, "\n{} messages are left in {}", self.sent.total, self.destination)?;
         } else {
             self.row(f, "received", &self.received)?;
+        }
+        if let Some(pause) = self.failover_pause {
+            write!(f, "\na failover held up a send for {} µs", pause.as_micros())?;
         }
         if self.repeats > 0 {
             write!(f, "\n{} messages arrived again", self.repeats)?;

@@ -27,9 +27,7 @@ struct Trial {
 
 pub(super) async fn run(options: &Options) -> Result<Report<'_>, Failure> {
     let destination = fresh_destination(options.topic);
-    // These tasks end only if something goes wrong.
-    let mut failures = JoinSet::new();
-    let connections = connect(options, &mut failures).await?;
+    let connections = connect(options).await?;
 
     // All subscribe before any sends, so that a topic loses nothing and setting up is not measured.
     let (sending, receiving) = connections.split_at(options.producers as usize);
@@ -48,6 +46,11 @@ pub(super) async fn run(options: &Options) -> Result<Report<'_>, Failure> {
         senders: (0..producers.len()).map(|number| Sender::new(number, schedule.clone(), options.in_flight)).collect(),
         audiences: (0..audiences).map(|_| Arc::new(Mutex::new(Audience::new(producers.len())))).collect(),
     };
+    // These tasks end only if something goes wrong.
+    let mut failures = JoinSet::new();
+    for (number, connection) in connections.iter().enumerate() {
+        failures.spawn(watch(connection.events(), trial.senders.get(number).cloned(), options.allow_failover));
+    }
     for (consumer, audience) in consumers.into_iter().zip(trial.audiences.iter().cycle()) {
         failures.spawn(clients::consume(consumer, schedule.clone(), audience.clone()));
     }
@@ -76,8 +79,8 @@ fn fresh_destination(topic: bool) -> Destination {
     if topic { Destination::topic(&name) } else { Destination::queue(&name) }
 }
 
-/// Opens a connection for each client, and watches them all.
-async fn connect(options: &Options, failures: &mut JoinSet<Failure>) -> Result<Vec<Connection>, Failure> {
+/// Opens a connection for each client.
+async fn connect(options: &Options) -> Result<Vec<Connection>, Failure> {
     let in_flight = options.in_flight as usize;
     let bytes = in_flight * (options.size as usize + HEADER_BYTES);
     let mut connect = options.target.options()?.max_in_flight(in_flight).max_in_flight_bytes(bytes);
@@ -86,17 +89,16 @@ async fn connect(options: &Options, failures: &mut JoinSet<Failure>) -> Result<V
         if let Some(id) = &options.target.client_id {
             connect = connect.client_id(&format!("{id}-{number}"));
         }
-        let connection = connect.connect(&options.target.url).await?;
-        failures.spawn(watch(connection.events(), options.allow_failover));
-        connections.push(connection);
+        connections.push(connect.connect(&options.target.url).await?);
     }
     Ok(connections)
 }
 
-async fn watch(mut events: Events, allow_failover: bool) -> Failure {
+async fn watch(mut events: Events, sender: Option<Arc<Sender>>, allow_failover: bool) -> Failure {
     let cause = loop {
         match events.next().await {
             Some(Event::Interrupted { cause, .. }) if !allow_failover => break cause,
+            Some(Event::Interrupted { .. }) => sender.iter().for_each(|sender| sender.note_interruption()),
             Some(Event::Failed { error, .. }) => break error.to_string(),
             Some(_) => {}
             None => break "the connection ended".into(),
@@ -142,6 +144,7 @@ impl Trial {
         }
         let received = self.audiences.iter().fold(Meter::new(), |all, audience| all.merge(&audience.lock().received));
         let repeats = self.audiences.iter().map(|audience| audience.lock().repeats).sum();
-        Ok(Report { options, destination, sent, received, repeats })
+        let failover_pause = self.senders.iter().filter_map(|sender| *sender.failover_pause.lock()).max();
+        Ok(Report { options, destination, sent, received, repeats, failover_pause })
     }
 }

@@ -1,3 +1,5 @@
+use std::thread;
+
 use serde_json::Value;
 use towline_testbed::{Broker, Kind, Port, Proxy};
 
@@ -70,6 +72,21 @@ fn a_broker_that_dies_fails_the_run_even_with_another_at_hand() {
     proxy.await_forwarded(&[b'x'; 1024]);
     doomed.kill();
     run.wait().failed(1, &["lost the broker"]);
+}
+
+#[test]
+fn a_failover_that_is_allowed_is_measured() {
+    let proxy = Proxy::start(Broker::shared(Kind::Towline).address());
+    let url = format!("failover:({})", proxy.url());
+    let report = thread::scope(|scope| {
+        scope.spawn(|| {
+            proxy.await_forwarded(&[b'x'; 1024]);
+            proxy.cut();
+        });
+        perf(&url, &["--allow-failover", "--in-flight", "10"])
+    });
+    assert_eq!(report("received"), report("sent"));
+    assert!(report("failover_pause_us") > 0);
 }
 
 #[test]
