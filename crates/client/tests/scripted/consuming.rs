@@ -144,3 +144,49 @@ async fn a_high_count_from_the_broker_dead_letters_a_message_only_on_request() {
         assert_eq!(consumer.receive(SECOND).await.unwrap().is_none(), check);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_acknowledgement_that_may_yet_take_effect_is_not_reported_as_not_done() {
+    let mut scene = Scene::new().await;
+    let (mut consumer, id) = scene.consumer(AckMode::Individual).await;
+    scene.peer.dispatch(&id, 1).await;
+    let delivery = receive(&mut consumer, 1).await;
+    // The client finds the link dead before it writes the acknowledgement.
+    drop(scene.peer);
+    let outcome = delivery.ack_confirmed().await;
+
+    let mut peer = scene.network.accept_login().await;
+    peer.accept_consumer().await;
+    peer.dispatch(&id, 1).await;
+    assert!(consumer.receive(SECOND).await.unwrap().is_none());
+    assert_eq!(peer.read_ack().await, (Standard, 1, 1));
+    assert_eq!(verdict(outcome), (ErrorKind::Interrupted, Outcome::Unknown));
+}
+
+#[tokio::test(start_paused = true)]
+async fn closing_makes_up_for_the_acknowledgements_that_a_failover_lost() {
+    for closes_connection in [false, true] {
+        let mut scene = Scene::new().await;
+        let (mut consumer, id) = scene.consumer(AckMode::Auto).await;
+        scene.peer.dispatch(&id, 1).await;
+        receive(&mut consumer, 1).await;
+        scene.fail_over().await;
+        scene.peer.accept_consumer().await;
+        scene.peer.dispatch(&id, 1).await;
+        scene.peer.dispatch(&id, 2).await;
+        scene.peer.assert_quiet().await;
+        tokio::spawn(async move { if closes_connection { scene.connection.close().await } else { consumer.close().await } });
+        assert_eq!(scene.peer.read_ack().await, (Standard, 1, 1));
+        read!(scene.peer, RemoveInfo);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_consumer_with_no_memory_still_fetches_one_message_at_a_time() {
+    let mut scene = Scene::new().await;
+    let (mut consumer, id) = scene.consumer_with(ConsumerOptions::new().prefetch(0).max_bytes(0)).await;
+    tokio::join!(receive(&mut consumer, 1), async {
+        read!(scene.peer, MessagePull);
+        scene.peer.dispatch(&id, 1).await;
+    });
+}

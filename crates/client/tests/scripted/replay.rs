@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use towline_client::{AckMode, ConnectOptions, Connection, ConsumerOptions, ErrorKind, Outcome};
 use towline_message::Message;
-use towline_openwire::{ConnectionControl, ConsumerInfo, ExceptionKind};
+use towline_openwire::{ConnectionControl, ConsumerInfo, ExceptionKind, MessageDispatch};
 
 use crate::peer::*;
 
@@ -174,4 +174,40 @@ async fn an_open_request_keeps_its_reply_queue_and_a_later_one_gets_another() {
     assert_ne!(accept_queue(&mut scene.peer).await.destination, first.destination);
     scene.peer.dispatch_message(&first.consumer_id, Message::clone(&sent.message)).await;
     assert_eq!(open.await.unwrap().unwrap().text().unwrap(), "?");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_that_arrives_just_before_the_link_ends_is_delivered() {
+    let mut scene = Scene::new().await;
+    let (reply, ()) = tokio::join!(scene.connection.request("queue", "?"), async {
+        read!(scene.peer, DestinationInfo);
+        let replies = scene.peer.accept_consumer().await.consumer_id;
+        let (id, sent) = read!(scene.peer, Message);
+        scene.peer.confirm(id).await;
+        scene.peer.dispatch_message(&replies, Message::clone(&sent.message)).await;
+        drop(scene.peer);
+    });
+    assert_eq!(reply.unwrap().text().unwrap(), "?");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_consumer_that_has_ended_is_not_restored() {
+    let mut scene = Scene::new().await;
+    let (mut consumer, id) = scene.consumer(AckMode::Individual).await;
+    scene.peer.dispatch(&id, 1).await;
+    let mut transaction = scene.connection.transaction();
+    transaction.ack(&receive(&mut consumer, 1).await).unwrap();
+    consumer.close().await.unwrap();
+
+    let (browser, info) = tokio::join!(scene.connection.browse("queue", None), scene.peer.accept_consumer());
+    let mut browser = browser.unwrap();
+    scene.peer.dispatch(&info.consumer_id, 2).await;
+    scene.peer.write(MessageDispatch { consumer_id: info.consumer_id, ..<_>::default() }).await;
+
+    scene.fail_over().await;
+    assert_eq!(browser.next().await.unwrap().unwrap().text().unwrap(), "2");
+    assert!(browser.next().await.unwrap().is_none());
+    scene.peer.assert_quiet().await;
+    drop((browser, transaction));
+    scene.peer.assert_quiet().await;
 }

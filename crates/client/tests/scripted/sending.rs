@@ -119,3 +119,12 @@ async fn tasks_that_share_a_producer_number_their_messages_in_the_order_sent() {
         scene.peer.confirm(id).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_send_to_several_destinations_may_have_reached_some() {
+    let mut scene = Scene::new().await;
+    let confirmation = scene.connection.send("roomy,full", "a").await.unwrap();
+    let (id, _) = read!(scene.peer, Message);
+    scene.peer.refuse(id, ExceptionKind::ResourceAllocation).await;
+    assert_eq!(verdict(confirmation.await), (ErrorKind::NoRoom, Outcome::Unknown));
+}

@@ -1,4 +1,5 @@
 use towline_client::{AckMode, ErrorKind, Outcome};
+use towline_openwire::ExceptionKind;
 use towline_openwire::TransactionOperation::{Begin, CommitOnePhase, Rollback};
 
 use crate::peer::*;
@@ -68,6 +69,38 @@ async fn a_timeout_rolls_back_only_until_the_commit_is_written() {
     let (outcome, commit) = tokio::join!(transaction.commit(), stage(&mut scene.peer));
     assert_eq!(verdict(outcome), (ErrorKind::Timeout, Outcome::Unknown));
     assert!(consumer.receive(TIMEOUT).await.unwrap().is_none());
-    scene.peer.refuse(commit, towline_openwire::ExceptionKind::TransactionRolledBack).await;
+    scene.peer.refuse(commit, ExceptionKind::TransactionRolledBack).await;
     assert_eq!(receive(&mut consumer, 1).await.redeliveries(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_commit_is_not_done_only_if_the_refusal_says_so() {
+    for (refusal, expected) in [
+        (ExceptionKind::TransactionRolledBack, (ErrorKind::RolledBack, Outcome::NotDone)),
+        (ExceptionKind::Xa, (ErrorKind::Refused, Outcome::Unknown)),
+    ] {
+        let mut scene = Scene::new().await;
+        let mut transaction = scene.connection.transaction();
+        transaction.send("queue", "a").unwrap();
+        let outcome = tokio::spawn(transaction.commit());
+        scene.peer.accept_producer().await;
+        let commit = stage(&mut scene.peer).await;
+        scene.peer.refuse(commit, refusal).await;
+        assert_eq!(verdict(outcome.await.unwrap()), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn commits_that_time_out_on_a_blocked_link_leave_nothing_behind() {
+    let mut scene = Scene::new().await;
+    let _blocking = scene.connection.send("queue", vec![0; 8 << 20]).await.unwrap();
+    tokio::task::yield_now().await;
+    for _ in 0..3 {
+        let mut transaction = scene.connection.transaction();
+        transaction.send("queue", "a").unwrap();
+        assert_eq!(verdict(transaction.commit().await), (ErrorKind::Timeout, Outcome::NotDone));
+    }
+    read!(scene.peer, Message);
+    scene.peer.accept_producer().await;
+    scene.peer.assert_quiet().await;
 }
