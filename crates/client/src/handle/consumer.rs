@@ -43,6 +43,8 @@ impl Consumer {
 
     /// Closes the consumer, and waits until the broker has dealt with its acknowledgements.
     ///
+    /// One that a failover lost is made up for only if its message has come again by now.
+    ///
     /// If an open transaction has some of its messages, this returns at once and the rest follows that transaction.
     pub async fn close(self) -> Result<()> {
         self.handle.close(&self.lease, "the consumer to close").await
@@ -124,10 +126,13 @@ impl Delivery {
 
     /// Acknowledges the message, and waits for the broker to confirm that.
     ///
-    /// If the link that it came by is gone, this is not done and the message comes again.
+    /// If the link that it came by is gone, this is not done and the message comes again. If the link is lost during the
+    /// call, the outcome is unknown, and the rest is as for [`ack`](Self::ack).
     pub async fn ack_confirmed(&self) -> Result<()> {
         let answer = self.handle.session().acknowledge_confirmed(self.consumer, self.serial)?;
-        self.handle.wait(answer, self.handle.call_deadline(), "the acknowledgement", Outcome::Unknown).await
+        let outcome = self.handle.wait(answer, self.handle.call_deadline(), "the acknowledgement", Outcome::Unknown);
+        // Even if it was never written, the consumer has noted it and will skip the message.
+        outcome.await.map_err(|error| error.with_outcome(Outcome::Unknown))
     }
 
     /// Has the message come again as the [`RedeliveryPolicy`](crate::RedeliveryPolicy) says, or dead-letters it.

@@ -43,7 +43,8 @@ impl Transaction {
     }
 
     /// Commits. An error whose [outcome](Error::outcome) is "not done" means that the transaction was rolled back. The
-    /// outcome is unknown if the link or the deadline ended after the commit was written and before its reply.
+    /// outcome is unknown if the link or the deadline ended after the commit was written and before its reply, or if
+    /// the broker failed the commit for a cause of no known [kind](crate::ErrorKind::Refused).
     pub async fn commit(self) -> Result<()> {
         let mut answer = self.handle.session().commit(self.number, RuntimeClock.now());
         if let Ok(Ok(outcome)) = tokio::time::timeout_at(self.handle.call_deadline().into(), &mut answer).await {

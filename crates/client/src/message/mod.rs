@@ -136,6 +136,7 @@ impl Message {
     ///
     /// Towline and ActiveMQ take any id up to the newest that they have stored from its producer for a repeat, and
     /// confirm it without storing it. So repeat sends in their first order, before that producer sends anything new.
+    /// Towline recognises only the ids that the same connection gave out.
     #[must_use]
     pub fn with_id(self, id: MessageId) -> Self {
         Self { keeps_id: true, ..self.edit(|message| message.id = id.0) }

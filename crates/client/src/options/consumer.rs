@@ -9,7 +9,8 @@ pub enum AckMode {
     /// The consumer does, as the application takes each message.
     #[default]
     Auto,
-    /// The application does, and one acknowledgement also covers the consumer's earlier deliveries.
+    /// The application does, and one acknowledgement also covers the consumer's earlier deliveries. A message that is
+    /// retried or rolled back keeps its first place in that order.
     Client,
     /// The application does, for each message alone and in any order.
     Individual,

@@ -60,7 +60,9 @@ impl Session {
             if let Some(slot) = self.resources.get_mut(key)
                 && let Resource::Consumer(subscription) = &mut slot.resource
             {
-                if let Some(command) = subscription.next_command() {
+                if !slot.is_forgotten
+                    && let Some(command) = subscription.next_command()
+                {
                     return Some(command);
                 }
                 slot.is_dirty = false;

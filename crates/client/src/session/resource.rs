@@ -31,7 +31,7 @@ pub(super) struct Slot {
     opener: Option<Caller>,
     /// The session made it for itself, so it is restored even where nothing is replayed.
     is_own: bool,
-    /// The broker refused or closed it, so no link hears of it again.
+    /// The broker refused or closed it, or it ended on an earlier link, so no link hears of it again.
     pub(super) is_forgotten: bool,
     /// Its handle is gone, and it stays only for a transaction that has some of its messages.
     pub(super) is_released: bool,
@@ -86,7 +86,12 @@ impl Session {
 
     /// In the order made, so that a temporary destination comes before whatever uses it.
     pub(super) fn announce_resources(&mut self) {
-        self.resources.values_mut().for_each(|slot| slot.refusals = 0);
+        for slot in self.resources.values_mut() {
+            slot.refusals = 0;
+            // It would only keep messages from other consumers.
+            slot.is_forgotten |=
+                slot.opener.is_none() && matches!(&slot.resource, Resource::Consumer(it) if it.has_ended());
+        }
         let live = self.resources.iter().filter(|(_, slot)| !slot.is_forgotten);
         let openings = live.map(|(&key, slot)| (self.opening(key, &slot.resource), Some(Purpose::Open(key))));
         let openings: Vec<_> = openings.collect();
@@ -222,6 +227,7 @@ impl Session {
                 RemoveInfo { object_id, last_delivered_sequence_id: RemoveInfo::NONE_DELIVERED }.into()
             }
             Resource::Consumer(mut subscription) => {
+                subscription.stop(None);
                 while let Some(ack) = subscription.next_ack() {
                     self.queue(ack, None);
                 }

@@ -190,6 +190,11 @@ impl Session {
 
     pub(super) fn commit_answered(&mut self, number: i64, outcome: Result<()>, now: Instant) {
         if let Err(cause) = outcome {
+            // A cause of no known kind may be a store's failure, and ActiveMQ reports one even after the commit is stored.
+            let is_in_doubt = cause.kind() == ErrorKind::Refused;
+            if let Some(caller) = self.transactions.get(number).caller.take_if(|_| is_in_doubt) {
+                tell(caller, Err(cause.clone().with_outcome(Outcome::Unknown)));
+            }
             return self.abort(number, &cause, now);
         }
         for key in self.transactions.get(number).consumers.clone() {
@@ -200,12 +205,25 @@ impl Session {
 
     fn abort(&mut self, number: i64, cause: &Error, now: Instant) {
         if matches!(self.transactions.get(number).phase, Phase::Staging { .. }) {
-            self.queue(self.transaction_info(number, TransactionOperation::Rollback), None);
+            self.unstage(number);
         }
         for key in self.transactions.get(number).consumers.clone() {
             self.change(key, |subscription, random| subscription.rolled_back(number, now, random));
         }
         self.finish(number, Err(rolled_back(cause)));
+    }
+
+    /// Takes back what has not been written, since no limit counts it any more, and rolls back the rest.
+    fn unstage(&mut self, number: i64) {
+        let mut has_begun = true;
+        self.outbox.retain(|(command, purpose)| {
+            let is_staged = matches!(purpose, Some(Purpose::Stage(of)) if *of == number);
+            has_begun &= !(is_staged && matches!(command, Command::TransactionInfo(_)));
+            !is_staged
+        });
+        if has_begun {
+            self.queue(self.transaction_info(number, TransactionOperation::Rollback), None);
+        }
     }
 
     fn finish(&mut self, number: i64, outcome: Result<()>) {

@@ -8,7 +8,7 @@ use towline_transport::{self as transport, Event};
 use super::{Link, Task};
 use crate::session::Signal;
 use crate::session::clock::{Clock, RuntimeClock};
-use crate::{Error, ErrorKind, Outcome, Result};
+use crate::{Error, ErrorKind, Result};
 
 impl Task {
     pub(super) fn read(&mut self, cx: &mut Context<'_>) {
@@ -48,9 +48,8 @@ impl Task {
 
     pub(super) fn answer(&mut self, id: i32, outcome: Result<()>) {
         if let Some(entry) = self.pending.get(id.cast_unsigned()).filter(|entry| entry.was_sent()) {
-            // This broker's refusal says nothing of what became of the copy that went to the last.
-            let if_refused = if entry.request().is_repeat { Outcome::Unknown } else { Outcome::NotDone };
-            entry.complete(outcome.map_err(|error| error.with_outcome(if_refused)));
+            let outcome = outcome.map_err(|error| error.with_outcome(entry.request().outcome_if_refused()));
+            entry.complete(outcome);
             return;
         }
         let signal = self.shared.session.lock().answer(id.cast_unsigned(), outcome, RuntimeClock.now());
@@ -88,7 +87,8 @@ impl Task {
 
     fn lose_link(&mut self, cause: &transport::Error, cx: &mut Context<'_>) {
         let now = RuntimeClock.now();
-        self.dispatches.clear();
+        // A reply, or the end of a browse, would not come again.
+        self.hand_over_dispatches();
         self.pending.rewind();
         if !matches!(self.link, Link::Down { .. }) {
             self.link = Link::Down { since: now, next_check: now };

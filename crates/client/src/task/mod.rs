@@ -46,6 +46,15 @@ pub(crate) struct Outgoing {
     pub(crate) is_repeat: bool,
 }
 
+impl Outgoing {
+    /// A refusal says nothing of the copy that went to the last broker, or of a composite's members before the one that
+    /// refused.
+    fn outcome_if_refused(&self) -> Outcome {
+        let is_composite = self.message.destination.members().into_iter().nth(1).is_some();
+        if self.is_repeat || is_composite { Outcome::Unknown } else { Outcome::NotDone }
+    }
+}
+
 pub(crate) struct Task {
     shared: Arc<Shared>,
     failover: Failover<Frame>,

@@ -175,7 +175,9 @@ async fn closing_makes_up_for_the_acknowledgements_that_a_failover_lost() {
         scene.peer.dispatch(&id, 1).await;
         scene.peer.dispatch(&id, 2).await;
         scene.peer.assert_quiet().await;
-        tokio::spawn(async move { if closes_connection { scene.connection.close().await } else { consumer.close().await } });
+        tokio::spawn(
+            async move { if closes_connection { scene.connection.close().await } else { consumer.close().await } },
+        );
         assert_eq!(scene.peer.read_ack().await, (Standard, 1, 1));
         read!(scene.peer, RemoveInfo);
     }

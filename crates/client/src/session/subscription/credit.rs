@@ -55,7 +55,7 @@ impl Credit {
 
     /// Whether to ask for more messages while the application holds these bytes.
     pub(super) fn may_hold(&self, held_bytes: usize) -> bool {
-        held_bytes < self.max_bytes
+        held_bytes < self.max_bytes.max(1)
     }
 
     /// The prefetch that fits the sizes seen, if it is far enough from the current one to be worth a command.

@@ -151,7 +151,13 @@ impl Subscription {
         if self.end.is_none() || !self.buffer.is_empty() {
             self.end = Some(error);
         }
-        (self.buffer, self.buffered_bytes, self.pull) = (VecDeque::new(), 0, Pull::Idle);
+        // The next consumer could not tell that these were acknowledged.
+        for entry in std::mem::take(&mut self.buffer) {
+            if self.audit.is_repeat(&entry.source, &entry.message.id) {
+                self.consume(&entry);
+            }
+        }
+        (self.buffered_bytes, self.pull) = (0, Pull::Idle);
         self.retries.clear();
         self.wake();
     }
