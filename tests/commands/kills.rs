@@ -52,7 +52,7 @@ fn classic_loses_none() {
 }
 
 #[test]
-#[ignore = "Classic syncs once for each of a connection's sends, so this takes minutes"]
+#[ignore = "Classic takes minutes over this many"]
 fn classic_loses_none_of_200_000() {
     check_classic(200_000);
 }
