@@ -7,7 +7,6 @@ use std::time::Duration;
 use std::{io, thread};
 
 use bytesize::ByteSize;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{oneshot, watch};
 use towline_broker::{Broker, Clock, Config};
@@ -67,10 +66,6 @@ pub(crate) enum Error {
 }
 
 pub(crate) fn run(options: &Options) -> Result<(), Error> {
-    // Each connection is a file, and the usual soft limit is 1024. Where it cannot be raised, accepting says so.
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
-
     // One core is the committer's.
     let workers = thread::available_parallelism().map_or(1, NonZero::get).saturating_sub(1).max(1);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
