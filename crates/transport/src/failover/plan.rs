@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::list_url::ListUrl;
-use super::policy::Policy;
+use super::policy::{Policy, in_priority};
 use crate::scheme::{Kind, LiveList};
 use crate::uri::parse_list;
 use crate::{Options, Registry, Uri, UriError};
@@ -37,6 +37,10 @@ impl Plan {
             warnings: Vec::new(),
         };
         plan.add(uri, registry, None)?;
+        // A slip here would match no member, and so turn the priority off unnoticed.
+        for mut uri in plan.policy.priority.clone() {
+            registry.resolve(&mut uri).map_err(in_priority)?;
+        }
         plan.policy.login_timeout = timeout;
         plan.policy.has_list_url = plan.list_url.is_some();
         plan.policy.has_live_list = !plan.live_lists.is_empty();

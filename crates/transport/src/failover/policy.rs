@@ -37,7 +37,7 @@ impl Policy {
         let is_exponential = options.flag("useExponentialBackOff")?.unwrap_or(true);
         let max_rounds = take_limit(options, "maxReconnectAttempts")?;
         let pool_size = options.value("backupPoolSize", "a whole number from 0", |text| text.parse().ok())?;
-        let priority = options.value("priorityURIs", "a list of URIs", |text| parse_list(text).ok())?;
+        let priority = options.text("priorityURIs").map(|text| parse_list(&text).map_err(in_priority)).transpose()?;
         let has_priority = options.flag("priorityBackup")?.unwrap_or(false);
 
         options.refuse("backOffMultiplier", "the multiplier is called `reconnectDelayExponent`")?;
@@ -80,6 +80,10 @@ impl Policy {
     pub(super) fn is_priority(&self, uri: &Uri) -> bool {
         self.priority.iter().any(|priority| priority.is_same_place(uri))
     }
+}
+
+pub(super) fn in_priority(error: UriError) -> UriError {
+    UriError::new(format!("in `priorityURIs`: {error}"))
 }
 
 fn take_limit(options: &mut Options, name: &str) -> Result<Option<u32>, UriError> {

@@ -8,6 +8,9 @@ use crate::{Options, Uri, UriError};
 
 pub(super) fn target(uri: &mut Uri) -> Result<Target, UriError> {
     let tcp = Tcp::take(uri)?;
+    for name in super::tls::OPTIONS {
+        uri.options().refuse(name, "it needs TLS, as in `ssl://host:port`")?;
+    }
     Ok(Target::stream(move || tcp.connect()))
 }
 

@@ -17,6 +17,17 @@ use super::Target;
 use super::tcp::{Tcp, socket_flag};
 use crate::{BoxError, Error, ErrorKind, Options, Uri, UriError};
 
+/// The options that only the TLS schemes take.
+pub(super) const OPTIONS: [&str; 7] = [
+    "tls.caFile",
+    "tls.certFile",
+    "tls.keyFile",
+    "verifyHostName",
+    "socket.verifyHostName",
+    "socket.enabledProtocols",
+    "socket.enabledCipherSuites",
+];
+
 type Roots = Arc<[CertificateDer<'static>]>;
 
 /// Whom a TLS client trusts, and who it says it is. A URI's `tls.caFile`, `tls.certFile` and `tls.keyFile` override it.

@@ -31,8 +31,9 @@ impl Options {
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             // `&amp;` is how a URI copied from an XML file separates its options.
             let name = name.trim().trim_start_matches("amp;");
+            let may_hold_login = value.contains("://") && query.contains('@');
             options.put(Given { name: name.to_owned(), value: value.into_owned(), follows_secret });
-            follows_secret |= secret_at(name).is_some();
+            follows_secret |= may_hold_login || secret_at(name).is_some();
             if options.given.len() > MAX_OPTIONS {
                 return Err(UriError::new(format!("the URI has more than {MAX_OPTIONS} options")));
             }

@@ -103,6 +103,9 @@ fn a_mistake_is_named_with_the_nearest_right_piece() {
         ("failover:(tcp://a:1)?timeout=3s", "`timeout` must be a whole number of milliseconds, not `3s`"),
         ("failover:(tcp://a:1)?maxReconnectAttempts=-2", "must be a whole number from 0, or -1"),
         ("failover:(tcp://a:1)?reconnectDelayExponent=NaN", "must be a number from 1 to 1000"),
+        ("failover:(tcp://a:1)?priorityBackup=true&priorityURIs=tcp://a", "in `priorityURIs`: `tcp://a` has no port"),
+        ("failover:(tcp://a:1)?priorityBackup=true&priorityURIs=tpc://a:1", "did you mean `tcp`?"),
+        ("tcp://a:1?verifyHostName=false", "it needs TLS, as in `ssl://host:port`"),
         ("failover:()?updateURIsURL=ftp://a/b", "`updateURIsURL` must be a path"),
         ("ssl://a:1?socket.enabledProtocols=SSLv3", "must name `TLSv1.3` or `TLSv1.2`"),
         ("ssl://a:1?socket.enabledCipherSuites=RC4", "TLS_AES_256_GCM_SHA384"),
@@ -136,6 +139,8 @@ fn no_piece_of_a_password_is_ever_shown() {
         "failover:(tcp://a:1)jms.password={}",
         "failover:(tcp://a:1?jms.password={}",
         "failover:(tcp://a:1)?nested.password={}",
+        "failover:(tcp://a:1)?priorityURIs=tcp://user:{}@a:1",
+        "failover:()?updateURIsURL=http://user:{}@a:1",
     ];
     let mut leaks = Vec::new();
     for text in places.iter().flat_map(|place| passwords.map(|password| place.replace("{}", password))) {
