@@ -4,6 +4,7 @@ mod failure;
 mod perf;
 mod progress;
 mod receive;
+mod runtime;
 mod send;
 mod serve;
 mod stop;

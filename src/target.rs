@@ -12,6 +12,9 @@ use crate::failure::Failure;
 /// How long a command whose work is done waits for the broker's goodbye.
 const GOODBYE: Duration = Duration::from_secs(2);
 
+/// The same after a failure, which may already have cost the whole deadline.
+const LAST_WORD: Duration = Duration::from_millis(100);
+
 const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
 
 #[derive(clap::Args)]
@@ -87,6 +90,11 @@ pub(crate) async fn say_goodbye(connection: &Connection) {
     }
 }
 
+/// Closes a connection whose work has failed, without waiting again for a broker that has stopped answering.
+pub(crate) async fn hang_up(connection: &Connection) {
+    tokio::time::timeout(LAST_WORD, connection.close()).await.ok();
+}
+
 /// Reads `DEST`. A broker would take `topc://news` for the name of a queue, and nobody would read from it.
 pub(crate) fn destination(text: &str) -> Result<Destination, Failure> {
     for part in text.split(',').map(str::trim) {
@@ -97,6 +105,9 @@ pub(crate) fn destination(text: &str) -> Result<Destination, Failure> {
         }
         if name.is_empty() {
             return Err(Failure::usage("DEST has no name; give one, as in orders or topic://news"));
+        }
+        if name.contains('?') {
+            return Err(Failure::usage("DEST takes no options after a `?`"));
         }
     }
     Ok(text.into())

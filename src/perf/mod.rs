@@ -13,8 +13,10 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::value_parser;
+use tokio::runtime::Builder;
 
 use crate::failure::Failure;
+use crate::runtime;
 use crate::target::{self, Target};
 
 const MAX_CLIENTS: i64 = 10_000;
@@ -80,8 +82,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     options.check()?;
     // The broker may be on this machine, and needs the other half.
     let workers = (thread::available_parallelism().map_or(1, NonZero::get) / 2).max(1);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    let report = runtime.block_on(trial::run(options))?;
+    let report = runtime::run(Builder::new_multi_thread().worker_threads(workers), trial::run(options))?;
     let text = if options.json { report.to_json() } else { report.to_string() };
     writeln!(stdout(), "{text}").map_err(|error| Failure::failed(format_args!("cannot print: {error}")))
 }

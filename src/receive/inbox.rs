@@ -32,14 +32,14 @@ impl Inbox {
                     return Ok(Some(delivery.ok_or_else(|| Failure::failed("the broker closed the subscription"))??));
                 }
                 Some(event) = self.events.next() => match event {
-                    Event::Interrupted { cause, .. } => self.outage = Some(cause),
+                    Event::Interrupted { uri, cause, .. } => self.outage = Some(format!("{uri}: {cause}")),
                     Event::Resumed { .. } => self.outage = None,
                     _ => {}
                 },
                 () = sleep(limit.unwrap_or_default()), if limit.is_some() => {
                     let Some(cause) = &self.outage else { return Ok(None) };
                     let patience = humantime::format_duration(self.patience);
-                    return Err(Failure::failed(format_args!("no broker for {patience} after losing the last: {cause}")));
+                    return Err(Failure::failed(format_args!("no broker for {patience} after losing {cause}")));
                 }
             }
         }

@@ -10,13 +10,14 @@ use std::iter;
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
+use tokio::runtime::Builder;
 use towline_client::{AckMode, ConsumerOptions};
 
 use self::inbox::Inbox;
 use self::printer::Printer;
 use crate::failure::Failure;
 use crate::target::{self, Target};
-use crate::{progress, stop};
+use crate::{progress, runtime, stop};
 
 /// Up to this `--count`, each message is fetched singly. What is fetched ahead but not printed is kept from other
 /// consumers meanwhile, and ActiveMQ may reorder it when it comes back.
@@ -54,7 +55,7 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     // A slow reader blocks this thread, so the connection runs on another.
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(receive(options))
+    runtime::run(Builder::new_multi_thread().worker_threads(1), receive(options))
 }
 
 async fn receive(options: &Options) -> Result<(), Failure> {

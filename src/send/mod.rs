@@ -5,8 +5,10 @@ mod tally;
 
 use std::cell::RefCell;
 use std::io::{IsTerminal, stdin};
+use std::pin::pin;
 
 use clap::value_parser;
+use tokio::runtime::Builder;
 use tokio::sync::{Notify, mpsc};
 use towline_client::{Message, Outcome, Producer};
 
@@ -14,7 +16,7 @@ use self::lines::Batch;
 use self::tally::Tally;
 use crate::failure::Failure;
 use crate::target::{self, Target};
-use crate::{progress, stop};
+use crate::{progress, runtime, stop};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -43,7 +45,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: Options) -> Result<(), Failure> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(send(options))
+    runtime::run(&mut Builder::new_current_thread(), send(options))
 }
 
 async fn send(Options { target, destination, body, in_flight, properties, transient }: Options) -> Result<(), Failure> {
@@ -60,8 +62,9 @@ async fn send(Options { target, destination, body, in_flight, properties, transi
         Some(body) => async { Ok(producer.send(message(&body)).await?.await?) }.await,
         None => send_lines(&producer, lines::read(stdin(), message), stop::on_signal(target.timeout * 2)?).await,
     };
-    if outcome.is_ok() || connection.is_connected() {
-        target::say_goodbye(&connection).await;
+    match outcome {
+        Ok(()) => target::say_goodbye(&connection).await,
+        Err(_) => target::hang_up(&connection).await,
     }
     outcome
 }
@@ -78,26 +81,32 @@ async fn send_lines(
     let (in_flight, mut oldest) = mpsc::unbounded_channel();
 
     let sending = async {
-        let mut line = 1;
-        let all = async {
-            while let Some(batch) = batches.recv().await {
-                for message in batch {
-                    let message = message.map_err(|error| error.to_string())?;
-                    let confirmation = producer.send(message).await.map_err(|error| error.to_string())?;
-                    in_flight.send((line, confirmation)).expect("the receiver outlives the sender");
-                    line += 1;
+        let mut stop = pin!(stop);
+        let mut batch = Batch::new().into_iter();
+        for line in 1.. {
+            let next = async {
+                if batch.len() == 0 {
+                    batch = batches.recv().await?.into_iter();
+                }
+                batch.next()
+            };
+            // It halts only between lines: a send that is dropped as it gets room would go out uncounted.
+            let message = tokio::select! {
+                biased;
+                () = failed.notified() => break,
+                () = &mut stop => Err("stopped by a signal".to_owned()),
+                next = next => match next {
+                    Some(message) => message.map_err(|error| error.to_string()),
+                    None => break,
+                },
+            };
+            match async { producer.send(message?).await.map_err(|error| error.to_string()) }.await {
+                Ok(confirmation) => in_flight.send((line, confirmation)).expect("the receiver outlives the sender"),
+                Err(cause) => {
+                    tally.borrow_mut().fail(line, Outcome::NotDone, cause);
+                    break;
                 }
             }
-            Ok(())
-        };
-        let outcome = tokio::select! {
-            biased;
-            () = failed.notified() => Ok(()),
-            () = stop => Err("stopped by a signal".to_owned()),
-            outcome = all => outcome,
-        };
-        if let Err(cause) = outcome {
-            tally.borrow_mut().fail(line, Outcome::NotDone, cause);
         }
         drop(in_flight);
     };

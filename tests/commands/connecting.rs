@@ -40,6 +40,7 @@ fn other_wrong_usage_is_named_before_connecting() {
     let cases: &[(&[&str], &str)] = &[
         (&["send", &url, "topc://news", "1"], "topc://"),
         (&["send", &url, "queue://", "1"], "no name"),
+        (&["receive", &url, "orders?consumer.exclusive=true"], "no options"),
         (&["send", &url, "orders", "--property", "region"], "NAME=VALUE"),
         (&["send", &url, "orders", "--in-flight", "0"], "--in-flight"),
         (&["send", &url, "orders", "--timeout", "30"], "--timeout"),

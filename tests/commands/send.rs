@@ -65,3 +65,24 @@ fn a_lost_confirmation_is_an_unknown_outcome() {
     proxy.cut();
     sender.wait().failed(1, &["confirmed before it", "1 line was sent with unknown outcome"]);
 }
+
+#[test]
+fn a_line_that_gets_the_room_of_a_failed_one_is_counted() {
+    let broker = Broker::shared(Kind::Towline);
+    let proxy = Proxy::start(broker.address());
+    let mut sender = start(&["send", &proxy.url(), "room", "--in-flight", "1", "--timeout", "3s"]);
+    sender.stdin().write_all(b"first line\nsecond line\n").unwrap();
+    proxy.await_forwarded(b"second line");
+    proxy.lose_replies();
+    sender.stdin().write_all(b"third line\n").unwrap();
+    proxy.await_loss();
+    // This takes a while, so the next line's deadline is later than that of the one in flight.
+    towline(&["receive", &broker.url(), "room.other", "--idle", "200ms"]).succeeded();
+    sender.stdin().write_all(b"fourth line\n").unwrap();
+
+    let log = sender.wait().failed(1, &["sent with unknown outcome"]);
+    let verdict = log.lines().last().unwrap().split("; ").skip(1);
+    let counted: usize = verdict.map(|part| part.split(' ').next().unwrap().parse::<usize>().unwrap()).sum();
+    assert!(drain(&broker.url(), "room").len() <= counted, "{log}");
+    assert!(!log.contains("close"), "it waited again for the silent broker: {log}");
+}
