@@ -3,29 +3,28 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
-use towline_client::{Consumer, Delivery, Event, Events};
+use towline_client::{Connection, Consumer, Delivery, Event, Events};
 
 use crate::failure::Failure;
 
 pub(super) struct Inbox {
     pub(super) consumer: Consumer,
+    connection: Connection,
     events: Events,
     /// What ended the link, while there is none.
     outage: Option<String>,
     idle: Option<Duration>,
-    /// How long an outage may last.
-    patience: Duration,
 }
 
 impl Inbox {
-    pub(super) fn new(consumer: Consumer, events: Events, idle: Option<Duration>, patience: Duration) -> Self {
-        Self { consumer, events, outage: None, idle, patience }
+    pub(super) fn new(consumer: Consumer, connection: Connection, idle: Option<Duration>) -> Self {
+        Self { consumer, events: connection.events(), connection, outage: None, idle }
     }
 
     /// The next message, or none after the idle time, which starts again after an outage.
     pub(super) async fn next(&mut self) -> Result<Option<Delivery>, Failure> {
         loop {
-            let limit = if self.outage.is_some() { Some(self.patience) } else { self.idle };
+            let idle = self.idle.filter(|_| self.outage.is_none());
             tokio::select! {
                 biased;
                 delivery = self.consumer.next() => {
@@ -36,10 +35,10 @@ impl Inbox {
                     Event::Resumed { .. } => self.outage = None,
                     _ => {}
                 },
-                () = sleep(limit.unwrap_or_default()), if limit.is_some() => {
-                    let Some(cause) = &self.outage else { return Ok(None) };
-                    let patience = humantime::format_duration(self.patience);
-                    return Err(Failure::failed(format_args!("no broker for {patience} after losing {cause}")));
+                () = sleep(idle.unwrap_or_default()), if idle.is_some() => return Ok(None),
+                Err(error) = self.connection.connected(), if self.outage.is_some() => {
+                    let lost = self.outage.as_deref().unwrap_or_default();
+                    return Err(Failure::failed(format_args!("lost {lost}, then {error}")));
                 }
             }
         }

@@ -80,7 +80,7 @@ async fn receive(options: &Options) -> Result<(), Failure> {
 
     let connection = connect.connect(&options.target.url).await?;
     let consumer = connection.consumer_with(destination, consume).await?;
-    let mut inbox = Inbox::new(consumer, connection.events(), options.idle, options.target.timeout);
+    let mut inbox = Inbox::new(consumer, connection.clone(), options.idle);
 
     let printed = Cell::new(0);
     let outcome = tokio::select! {

@@ -53,7 +53,13 @@ fn an_outage_is_not_silence_but_has_a_limit() {
     let mut receiver = start(&["receive", &url, "outage", "--idle", "3s", "--timeout", "4s"]);
     assert_eq!(receiver.line(), "1");
     proxy.close();
-    receiver.wait().failed(1, &[&format!("no broker for 4s after losing {}", proxy.url())]);
+    receiver.wait().failed(
+        1,
+        &[
+            &format!("lost {}", proxy.url()),
+            &format!("timed out waiting for a broker: not connected: {}: ", proxy.url()),
+        ],
+    );
 }
 
 #[test]

@@ -149,6 +149,11 @@ impl Connection {
         self.handle.session().is_connected()
     }
 
+    /// Waits until a broker is connected. If the deadline comes first, the error gives the last cause for each URI.
+    pub async fn connected(&self) -> Result<()> {
+        self.await_link(self.handle.call_deadline()).await
+    }
+
     /// The changes of the link, starting with the latest so far.
     pub fn events(&self) -> Events {
         self.handle.core.shared.observers.lock().subscribe()
