@@ -156,7 +156,7 @@ impl Trail {
         }
     }
 
-    /// Adds the changes that bring the store up to date. A connection that sent nothing persistent has no records.
+    /// Adds the changes that bring the store up to date. A connection with nothing to repeat has no records.
     pub(super) fn save(&mut self, connection: &Text, changes: &mut Vec<Change>) {
         if self.has_sent && mem::take(&mut self.is_changed) {
             let head =
