@@ -1,0 +1,1 @@
+//! Calls that survive failing members without causing an avalanche.

@@ -1,0 +1,1 @@
+//! Calls Apache Dubbo providers.

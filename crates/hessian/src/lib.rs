@@ -1,0 +1,1 @@
+//! The Hessian 2 format, for serde.

@@ -1,0 +1,1 @@
+//! Watches and announcements in ZooKeeper.
