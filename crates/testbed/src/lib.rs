@@ -3,9 +3,11 @@
 //! | Item | What it is |
 //! |---|---|
 //! | [`Broker`] | Towline, ActiveMQ Classic or Artemis as a process that can be killed and restarted |
+//! | [`ZooKeeper`] | Debian's ZooKeeper, which can be killed, restarted and made to expire sessions |
 //! | [`Certificates`] | A certificate authority with a server's and a client's certificate |
 //! | [`Proxy`] | A network that cuts, black-holes or loses replies |
 //! | [`Port`] | A port that refuses connections |
+//! | [`dubbo`] | Dubbo providers that can be stalled, killed and stopped, and a Java consumer |
 //! | [`java`] | ActiveMQ's Jakarta client, which sends and checks messages of every type |
 //!
 //! ```no_run
@@ -34,11 +36,14 @@
 
 mod broker;
 mod certificates;
+pub mod dubbo;
 pub mod java;
 mod port;
 mod process;
 mod programs;
 mod proxy;
+mod sockets;
+mod zookeeper;
 
 use std::time::Duration;
 
@@ -46,6 +51,7 @@ pub use broker::{Broker, Builder, Kind};
 pub use certificates::Certificates;
 pub use port::Port;
 pub use proxy::Proxy;
+pub use zookeeper::ZooKeeper;
 
 /// How long to wait for an event before a test fails. It allows for several JVMs that start at once on two cores.
 pub const PATIENCE: Duration = Duration::from_secs(120);
