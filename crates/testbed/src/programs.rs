@@ -7,6 +7,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use crate::dubbo::Release;
+
 const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 pub(crate) fn towline() -> Command {
@@ -19,13 +21,27 @@ pub(crate) fn towline() -> Command {
 }
 
 pub(crate) fn classic(main_class: &str) -> Command {
-    static CLASS_PATH: LazyLock<String> = LazyLock::new(|| build_module("classic"));
+    static CLASS_PATH: LazyLock<String> = LazyLock::new(|| build_module("peers", "classic"));
     java(&CLASS_PATH, main_class)
 }
 
 pub(crate) fn artemis(main_class: &str) -> Command {
-    static CLASS_PATH: LazyLock<String> = LazyLock::new(|| build_module("artemis"));
+    static CLASS_PATH: LazyLock<String> = LazyLock::new(|| build_module("peers", "artemis"));
     java(&CLASS_PATH, main_class)
+}
+
+pub(crate) fn dubbo(release: Release, main_class: &str) -> Command {
+    static V3_3: LazyLock<String> = LazyLock::new(|| build_module("dubbo", "3.3"));
+    static V3_2: LazyLock<String> = LazyLock::new(|| build_module("dubbo", "3.2"));
+    let mut command = match release {
+        Release::V3_3 => java(&V3_3, main_class),
+        Release::V3_2 => java(&V3_2, main_class),
+    };
+    // Dubbo 3.2's Hessian reads the private fields of exceptions and numbers.
+    let opens =
+        ["lang", "math", "time", "util"].map(|package| format!("--add-opens=java.base/java.{package}=ALL-UNNAMED"));
+    command.env("JDK_JAVA_OPTIONS", opens.join(" "));
+    command
 }
 
 fn java(class_path: &str, main_class: &str) -> Command {
@@ -54,18 +70,20 @@ fn build_towline() -> PathBuf {
 }
 
 /// Returns the module's class path.
-fn build_module(name: &str) -> String {
+fn build_module(parent: &str, name: &str) -> String {
     let java = Path::new(WORKSPACE).join("tests/java");
-    let module = java.join("peers").join(name);
+    let parent = java.join(parent);
+    let module = parent.join(name);
     let target = module.join("target");
     fs::create_dir_all(&target).unwrap();
     // Several test processes may get here at once.
     let lock = File::create(target.join("lock")).unwrap();
     lock.lock().unwrap();
 
-    let sources = [java.join("pom.xml"), java.join("peers/pom.xml"), module.join("pom.xml"), module.join("src")];
+    let poms = [&java, &java.join("peers"), &parent, &module].map(|folder| folder.join("pom.xml"));
+    let mut sources = poms.into_iter().chain([module.join("src"), parent.join("src")]).filter(|path| path.exists());
     let stamp = target.join("built");
-    if !stamp.exists() || sources.iter().any(|source| last_change(source) > last_change(&stamp)) {
+    if !stamp.exists() || sources.any(|source| last_change(&source) > last_change(&stamp)) {
         build(Command::new("mvn").current_dir(&module).args(["--batch-mode", "--quiet", "compile"]));
         File::create(stamp).unwrap();
     }

@@ -15,6 +15,7 @@
   <modules>
     <module>classic</module>
     <module>artemis</module>
+    <module>../dubbo</module>
   </modules>
 
   <dependencies>

@@ -1,0 +1,21 @@
+package towline;
+
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.ThreadPoolExecutor;
+import org.apache.dubbo.common.URL;
+import org.apache.dubbo.common.threadpool.ThreadPool;
+import org.apache.dubbo.common.threadpool.support.fixed.FixedThreadPool;
+
+/** Dubbo's default pool, which also counts the requests that it turns away unread. */
+public final class CountingPool implements ThreadPool {
+    @Override
+    public Executor getExecutor(URL url) {
+        ThreadPoolExecutor pool = (ThreadPoolExecutor) new FixedThreadPool().getExecutor(url);
+        pool.setRejectedExecutionHandler((task, executor) -> {
+            Tally.ATTEMPTS.add("turned away");
+            throw new RejectedExecutionException("Thread pool is EXHAUSTED!");
+        });
+        return pool;
+    }
+}

@@ -1,0 +1,8 @@
+package towline;
+
+/** An enum. */
+public enum Status {
+    NEW,
+    PAID,
+    SHIPPED
+}
