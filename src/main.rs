@@ -4,6 +4,7 @@ mod failure;
 mod perf;
 mod progress;
 mod receive;
+mod registry;
 mod runtime;
 mod send;
 mod serve;
@@ -14,8 +15,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
-use crate::failure::Failure;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -42,7 +41,7 @@ fn main() -> ExitCode {
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
 
     let outcome = match command {
-        Command::Serve(options) => serve::run(&options).map_err(Failure::failed),
+        Command::Serve(options) => serve::run(&options),
         Command::Send(options) => send::run(options),
         Command::Receive(options) => receive::run(&options),
         Command::Perf(options) => perf::run(&options),

@@ -14,6 +14,9 @@ use towline_server::{Listener, Settings};
 use towline_store::Journal;
 use towline_transport::{Uri, UriError};
 
+use crate::failure::Failure;
+use crate::registry;
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The broker's name, as clients see it.
@@ -51,6 +54,9 @@ pub(crate) struct Options {
     /// How long after a connection is lost its repeated sends are still recognised.
     #[arg(long, env = "TOWLINE_DUPLICATE_WINDOW", value_name = "TIME", default_value = "24h", value_parser = humantime::parse_duration)]
     duplicate_window: Duration,
+
+    #[command(flatten)]
+    registry: registry::Options,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,18 +69,22 @@ pub(crate) enum Error {
     Store(towline_store::Error),
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
+    #[error("cannot join the registry: {0}")]
+    Registry(#[from] towline_zookeeper::Error),
 }
 
-pub(crate) fn run(options: &Options) -> Result<(), Error> {
+pub(crate) fn run(options: &Options) -> Result<(), Failure> {
+    let registry = options.registry.check(options.openwire).map_err(Failure::usage)?;
     // One core is the committer's.
     let workers = thread::available_parallelism().map_or(1, NonZero::get).saturating_sub(1).max(1);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    runtime.block_on(serve(options))
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    runtime.map_err(Failure::failed)?.block_on(serve(options, registry)).map_err(Failure::failed)
 }
 
-async fn serve(options: &Options) -> Result<(), Error> {
+async fn serve(options: &Options, mut registry: registry::Registry) -> Result<(), Error> {
     let cannot_listen = |error| Error::Listen(options.openwire, error);
     let listener = Listener::bind(options.openwire).map_err(cannot_listen)?;
+    registry.connect().await?;
     let config = Config {
         memory_limit_bytes: options.memory_limit as usize,
         store_limit_bytes: options.store_limit,
@@ -94,11 +104,13 @@ async fn serve(options: &Options) -> Result<(), Error> {
     let server = tokio::spawn(listener.listen(broker.clone(), settings, stopping).map_err(cannot_listen)?);
     let (report, mut committed) = oneshot::channel();
     thread::Builder::new().name("committer".into()).spawn(move || report.send(committer.run()))?;
+    registry.announce(&options.name).await?;
 
     let outcome = tokio::select! {
         failed = &mut committed => failed,
         () = async { tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} } } => {
             tracing::info!("stopping");
+            registry.withdraw().await;
             stop.send_replace(true);
             server.await.map_err(io::Error::other)?;
             broker.stop();
