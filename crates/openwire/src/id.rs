@@ -171,18 +171,18 @@ impl Object for Destination {
     }
 }
 
-/// A destination's name, read as Java reads it: trimmed, and without the `?options` that are meant for the client.
+/// A destination's name, as it arrives from Java: without the `?options` that are meant for the client, and trimmed.
 struct PhysicalName;
 
 impl Form<Text> for PhysicalName {
     #[inline]
     fn read(reader: &mut Reader) -> Decoded<Text> {
         reader.required()?;
-        let mut name = reader.string()?;
+        let mut name = reader.string()?.split(|&byte| byte == b'?').next().unwrap_or_default();
         while let [..=b' ', rest @ ..] | [rest @ .., ..=b' '] = name {
             name = rest;
         }
-        reader.repeated(name.split(|&byte| byte == b'?').next().unwrap_or(name))
+        reader.repeated(name)
     }
 
     fn write(name: &Text, writer: &mut Writer) -> Encoded {

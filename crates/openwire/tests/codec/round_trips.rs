@@ -70,8 +70,9 @@ fn a_lone_surrogate_is_passed_on() {
 #[test]
 fn destination_names_are_read_as_java_reads_them() {
     let format = samples::format(12, false, 0, false);
-    let bytes = encode(format, &[send(message(" orders?consumer.exclusive=true\t", 1))]);
-    assert_decodes(format, &bytes, &[send(message("orders", 1))]);
+    for name in [" orders?consumer.exclusive=true\t", "orders ?consumer.exclusive=true"] {
+        assert_decodes(format, &encode(format, &[send(message(name, 1))]), &[send(message("orders", 1))]);
+    }
 }
 
 #[test]
