@@ -43,13 +43,11 @@ impl Checkpoint {
     /// in the table, since the control file may point at an older checkpoint whose log runs through them.
     pub(super) fn load(state: &mut State<impl Disk>, extent: Extent) -> Result<(Self, u32)> {
         let segments = &mut state.log.segments;
-        if !segments.holds(extent) {
-            return Err(segments.missing(segments.unbroken_end(extent.address, extent.end())));
-        }
+        segments.require(extent)?;
         let mut record = vec![0; extent.bytes as usize];
         segments.read(extent.address, &mut record)?;
         let verified = state.log.salt.verify(&record, extent.address, Kind::Checkpoint);
-        let loaded = verified.and_then(|(header, payload)| Some((header.epoch, decode(state, payload).ok()?)));
+        let loaded = verified.and_then(|(header, it)| Some((header.epoch, decode(state, it, extent.address).ok()?)));
         let segments = &mut state.log.segments;
         let (epoch, needed) = loaded.ok_or_else(|| segments.damaged(extent.address, "the checkpoint is unreadable"))?;
         for &(span, load) in &needed {
@@ -59,9 +57,12 @@ impl Checkpoint {
             segments.table[index].saved = load;
         }
         let is_listed = |span: Span| needed.binary_search_by_key(&span, |(span, _)| *span).is_ok();
-        let retired =
-            segments.before(extent.address).iter().map(|it| it.span).filter(|span| !is_listed(*span)).collect();
-        Ok((Self { extent, retired }, epoch))
+        let unlisted = segments.before(extent.address).iter().filter(|it| !is_listed(it.span));
+        let mut pages = state.index.directory.pages().values().filter_map(|page| page.stored.as_ref());
+        if unlisted.clone().any(|it| it.weight() > 0) || !pages.all(|page| segments.holds(page.extent)) {
+            return Err(segments.damaged(extent.address, "the checkpoint lacks a segment that it needs"));
+        }
+        Ok((Self { extent, retired: unlisted.map(|it| it.span).collect() }, epoch))
     }
 
     /// Starts to point the control file at this checkpoint.
@@ -102,15 +103,18 @@ fn encode(state: &State<impl Disk>, is_needed: impl Fn(&Segment) -> bool) -> Vec
 }
 
 /// Returns the segments that the checkpoint needs, with their saved loads.
-fn decode(state: &mut State<impl Disk>, payload: &[u8]) -> Result<Vec<(Span, Load)>, Malformed> {
+fn decode(state: &mut State<impl Disk>, payload: &[u8], address: u64) -> Result<Vec<(Span, Load)>, Malformed> {
     let source = &mut Source(payload);
     let mut segments = Vec::new();
     for _ in 0..source.unsigned::<usize>()? {
         let span = Span { start: source.unsigned()?, end: source.unsigned()? };
-        segments.push((span, Load { weight: source.unsigned()?, bytes: source.unsigned()? }));
+        segments.push((span, Load::stated(source.unsigned()?, source.unsigned()?)));
     }
     for _ in 0..source.unsigned::<usize>()? {
-        let (key, stored) = (decode_place(source)?, Stored::decode(source)?);
+        let (key, stored) = (decode_place(source)?, Stored::decode(source, address)?);
+        if state.index.directory.pages().last_key_value().is_some_and(|(last, _)| *last >= key) {
+            return Err(Malformed);
+        }
         state.log.segments.claim(stored.claim());
         state.index.directory.live_bytes += stored.all.bytes;
         state.index.directory.insert(key, IndexPage { stored: Some(stored), resident: None });

@@ -8,7 +8,7 @@ use tracing::error;
 use super::error::Result;
 use super::log::Log;
 use super::options::JournalOptions;
-use super::page::{IndexPage, Item, Resident, Stored, decode_items, encode_items};
+use super::page::{IndexPage, Item, Resident, Stored, Summary, decode_items, encode_items};
 use super::record::{HEADER_BYTES, Kind};
 use crate::{Disk, Place};
 
@@ -208,11 +208,11 @@ impl Directory {
         let stored = self.pages[&key].stored.expect("a page that is not resident is stored");
         let record = log.fetch(stored.extent)?;
         let items = log.salt.verify(&record, stored.extent.address, Kind::Page).and_then(|(header, payload)| {
-            let mut items = decode_items(payload).ok()?;
+            let mut items = decode_items(payload, stored.extent.address).ok()?;
             if header.epoch != log.epoch() {
                 items.retain(|item| !item.is_volatile);
             }
-            Some(items)
+            (Summary::of(&items) == stored.all && self.is_in_order(key, &items)).then_some(items)
         });
         let is_damaged = items.is_none();
         let encoded_bytes = record.len().saturating_sub(HEADER_BYTES);
@@ -225,11 +225,17 @@ impl Directory {
         Ok(())
     }
 
+    /// Whether the items ascend from the page's key, and end before the next page's.
+    fn is_in_order(&self, key: Place, items: &VecDeque<Item>) -> bool {
+        let positions = items.iter().map(|item| item.position).chain(self.key_after(key).map(|next| next.position));
+        items.front().is_some_and(|first| key.position <= first.position) && positions.is_sorted_by(|a, b| a < b)
+    }
+
     /// Replaces a damaged page's entries with one whose "message" is that page, so that reads report it and the list
     /// goes on working. The lost entries' claims are never released, which keeps their messages for salvage.
     fn stand_in(&mut self, log: &mut Log<impl Disk>, key: Place, stored: Stored) {
         let Stored { extent, all, lasting, .. } = stored;
-        let damage = log.segments.damaged(extent.address, "an index page fails its checksum");
+        let damage = log.segments.damaged(extent.address, "an index page is unreadable");
         error!("{damage}; {} messages of list {} cannot be delivered", all.entries, key.list.0);
         let item = Item {
             position: key.position,

@@ -44,9 +44,10 @@ impl<'a> Edit<'a> {
         }
     }
 
-    pub(super) fn decode(source: &mut Source<'a>) -> Result<Self, Malformed> {
+    /// Reads an edit of the commit at `holder`.
+    pub(super) fn decode(source: &mut Source<'a>, holder: u64) -> Result<Self, Malformed> {
         Ok(match source.byte()? {
-            1 => Self::Set(List(source.unsigned()?), Item::decode(&Item::default(), source)?),
+            1 => Self::Set(List(source.unsigned()?), Item::decode(&Item::default(), source, holder)?),
             2 => Self::Remove(decode_place(source)?),
             3 => Self::Clear(List(source.unsigned()?)),
             4 => Self::Put(source.sized()?, source.sized()?),

@@ -158,6 +158,7 @@ impl<D: Disk> Log<D> {
 
     /// The bytes of one record, not yet verified.
     pub(super) fn fetch(&mut self, extent: Extent) -> Result<Vec<u8>> {
+        self.segments.require(extent)?;
         let mut record = vec![0; extent.bytes as usize];
         self.read(extent.address, &mut record)?;
         Ok(record)

@@ -1,5 +1,7 @@
 use super::error::{JournalError, Result};
 
+pub(super) const MAX_PAGE_ENTRIES: usize = 4096;
+
 /// The sizes that a journal works with. They may differ each time that it is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct JournalOptions {
@@ -23,7 +25,7 @@ impl JournalOptions {
         if !(4 << 10..=1 << 30).contains(&self.segment_bytes) {
             return Err(JournalError::InvalidOption("segment size must be from 4 KiB to 1 GiB"));
         }
-        if !(4..=4096).contains(&self.page_entries) {
+        if !(4..=MAX_PAGE_ENTRIES).contains(&self.page_entries) {
             return Err(JournalError::InvalidOption("index pages must hold from 4 to 4,096 entries"));
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use towline_message::Millis;
 
+use super::options::MAX_PAGE_ENTRIES;
 use super::record::{Extent, HEADER_BYTES};
 use super::segments::{Claim, Span};
 use crate::Position;
@@ -57,13 +58,14 @@ impl Item {
         }
     }
 
-    pub(super) fn decode(previous: &Self, source: &mut Source) -> Result<Self, Malformed> {
+    /// Reads an item of the page or commit at `holder`.
+    pub(super) fn decode(previous: &Self, source: &mut Source, holder: u64) -> Result<Self, Malformed> {
         let [is_volatile, is_shared, expires, came_back] = unpack(source.unsigned()?)?;
         let rank = previous.position.rank.checked_add(source.unsigned()?).ok_or(Malformed)?;
         let sequence = previous.position.sequence.wrapping_add_signed(source.signed()?);
         let address = previous.address.wrapping_add_signed(source.signed()?);
         let bytes = source.unsigned()?;
-        Ok(Self {
+        let item = Self {
             position: Position { rank, sequence },
             address,
             bytes,
@@ -71,7 +73,8 @@ impl Item {
             expiration: if expires { source.signed()? } else { 0 },
             redeliveries: if came_back { source.unsigned()? } else { 0 },
             is_volatile,
-        })
+        };
+        if item.extent().precedes(holder) && (1..=bytes).contains(&item.weight) { Ok(item) } else { Err(Malformed) }
     }
 }
 
@@ -84,13 +87,13 @@ pub(super) fn encode_items(items: &VecDeque<Item>, sink: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn decode_items(payload: &[u8]) -> Result<VecDeque<Item>, Malformed> {
+pub(super) fn decode_items(payload: &[u8], address: u64) -> Result<VecDeque<Item>, Malformed> {
     let source = &mut Source(payload);
     let count: usize = source.unsigned()?;
     let mut items = VecDeque::with_capacity(count.min(payload.len()));
     let mut item = Item::default();
     for _ in 0..count {
-        item = Item::decode(&item, source)?;
+        item = Item::decode(&item, source, address)?;
         items.push_back(item);
     }
     Ok(items)
@@ -170,7 +173,8 @@ impl Stored {
         sink.unsigned(messages.bytes());
     }
 
-    pub(super) fn decode(source: &mut Source) -> Result<Self, Malformed> {
+    /// Reads a page of the checkpoint at `holder`.
+    pub(super) fn decode(source: &mut Source, holder: u64) -> Result<Self, Malformed> {
         let extent = Extent { address: source.unsigned()?, bytes: source.unsigned()? };
         let lasting = Summary {
             entries: source.unsigned()?,
@@ -178,6 +182,11 @@ impl Stored {
             last_sequence: source.unsigned()?,
             expiration: source.signed()?,
         };
+        let is_possible = (1..=MAX_PAGE_ENTRIES).contains(&(lasting.entries as usize))
+            && lasting.bytes <= u64::from(lasting.entries) * u64::from(u32::MAX);
+        if !is_possible || !extent.precedes(holder) {
+            return Err(Malformed);
+        }
         let start: u64 = source.unsigned()?;
         let messages = Span { start, end: start.checked_add(source.unsigned()?).ok_or(Malformed)? };
         Ok(Self { extent, all: lasting, lasting, last_rank: u64::MAX, messages })

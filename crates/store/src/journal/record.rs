@@ -48,6 +48,11 @@ impl Extent {
     pub(super) fn end(self) -> u64 {
         self.address.saturating_add(self.bytes.into())
     }
+
+    /// Whether this can be a record that was written before the one at `address`, as all that a record names are.
+    pub(super) fn precedes(self, address: u64) -> bool {
+        self.bytes as usize >= HEADER_BYTES && self.end() <= address
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -167,6 +167,9 @@ impl<D: Disk> Survey<D> {
                 Kind::End => return Ok((Case::Uncommitted, address)),
                 Kind::Commit => {
                     let Some(commit) = scanner.commit(log, extent)? else { break };
+                    if commit.synced > address {
+                        return Err(log.segments.damaged(address, "a commit states a sync that lies beyond it"));
+                    }
                     self.note_pages(commit.edits, address)?;
                     (self.epoch, self.committed) = (header.epoch, extent.end());
                     self.synced = self.synced.max(commit.synced);
@@ -231,7 +234,8 @@ impl<D: Disk> Survey<D> {
 }
 
 fn next_edit<'a>(source: &mut Source<'a>, log: &Log<impl Disk>, commit_address: u64) -> Result<Edit<'a>> {
-    Edit::decode(source).map_err(|_| log.segments.damaged(commit_address, "a commit holds an unknown edit"))
+    let edit = Edit::decode(source, commit_address);
+    edit.map_err(|_| log.segments.damaged(commit_address, "a commit holds an unknown or impossible edit"))
 }
 
 struct Progress {

@@ -13,6 +13,9 @@ use crate::{Disk, DiskFile};
 /// Keeps a deep backlog from using up the process's file descriptors.
 const MAX_OPEN_FILES: usize = 64;
 
+/// More than any segment's claims add up to, yet far from overflowing. It keeps a segment whose load is not known.
+const UNKNOWN_LOAD: u64 = 1 << 60;
+
 /// A range of the log's addresses. It displays as the name of the segment that holds them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Span {
@@ -60,6 +63,13 @@ pub(super) struct Load {
     pub(super) weight: u64,
     /// Counts a record in full for each claim.
     pub(super) bytes: u64,
+}
+
+impl Load {
+    /// A load as a checkpoint states it.
+    pub(super) fn stated(weight: u64, bytes: u64) -> Self {
+        Self { weight: weight.min(UNKNOWN_LOAD), bytes: bytes.min(UNKNOWN_LOAD) }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -132,7 +142,12 @@ impl<D: Disk> Segments<D> {
     }
 
     pub(super) fn holds(&self, extent: Extent) -> bool {
-        self.unbroken_end(extent.address, extent.end()) == extent.end()
+        self.unbroken_end(extent.address, extent.end()) - extent.address == u64::from(extent.bytes)
+    }
+
+    /// Fails unless the segments hold all of `extent`. It goes before any allocation of a size that a record states.
+    pub(super) fn require(&self, extent: Extent) -> Result<()> {
+        if self.holds(extent) { Ok(()) } else { Err(self.missing(self.unbroken_end(extent.address, extent.end()))) }
     }
 
     pub(super) fn claim(&mut self, claim: Claim) {
@@ -142,10 +157,11 @@ impl<D: Disk> Segments<D> {
         }
     }
 
+    /// Recovery does not read every page, so only here does a checkpoint that stated too small a load show.
     pub(super) fn release(&mut self, claim: Claim) {
         for load in self.loads(claim) {
-            load.weight -= u64::from(claim.weight);
-            load.bytes -= u64::from(claim.extent.bytes);
+            load.weight = load.weight.checked_sub(claim.weight.into()).unwrap_or(UNKNOWN_LOAD);
+            load.bytes = load.bytes.checked_sub(claim.extent.bytes.into()).unwrap_or(UNKNOWN_LOAD);
         }
     }
 

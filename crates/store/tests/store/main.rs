@@ -4,6 +4,7 @@ mod contract;
 mod crashes;
 mod damage;
 mod folder;
+mod forgery;
 mod model;
 mod recovery;
 mod space;
