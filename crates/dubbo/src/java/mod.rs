@@ -1,57 +1,33 @@
 //! Rust values as Java arguments.
+//!
+//! Whatever is `Serialize` can be an argument. A struct or an enum names its Java class with `#[serde(rename)]`, and the
+//! wrappers here stand for the Java types that serde has no word for. Results need neither: a decimal or a date is read
+//! by any type that deserializes from its text.
+//!
+//! ```
+//! use serde::{Deserialize, Serialize};
+//! use towline_dubbo::IntoArguments;
+//! use towline_dubbo::java::{BigDecimal, Date};
+//!
+//! #[derive(Serialize, Deserialize)]
+//! #[serde(rename = "com.acme.Payment", rename_all = "camelCase")]
+//! struct Payment {
+//!     amount: BigDecimal,
+//!     paid_at: Option<Date>,
+//! }
+//!
+//! let payment = Payment { amount: BigDecimal("12.50".into()), paid_at: Some(Date("2024-02-29T08:30:00Z".into())) };
+//! // For `pay(long, com.acme.Payment)`.
+//! let arguments = (7_i64, &payment).into_arguments()?;
+//! # Ok::<(), towline_dubbo::Fault>(())
+//! ```
 
-use serde::Serialize;
+mod arguments;
+mod from_json;
+mod to_json;
+mod type_name;
+mod wrappers;
 
-use crate::protocol::{Fault, FaultKind};
-
-/// The arguments of a call, encoded. Clones are cheap.
-#[derive(Clone, Debug)]
-pub struct Arguments {}
-
-/// What a typed call takes as arguments: a tuple of values that are `Serialize`, such as `()` or `("a", 1)`, or
-/// ready-made [`Arguments`].
-pub trait IntoArguments {
-    /// Encodes them.
-    fn into_arguments(self) -> Result<Arguments, Fault>;
-}
-
-impl Arguments {
-    /// For a typed call, with the parameter types spelled out as in Java, such as `["int", "java.util.Set"]`.
-    pub fn with_types(_types: &[impl AsRef<str>], values: impl IntoArguments) -> Result<Self, Fault> {
-        values.into_arguments()
-    }
-
-    /// For a generic call, from a JSON array. The provider finds the method by its name, which must not be overloaded.
-    pub fn from_json(_array: &str) -> Result<Self, Fault> {
-        Err(Fault::not_run(FaultKind::BadArgument, "not built yet"))
-    }
-
-    /// Like [`from_json`](Self::from_json), for the method with these parameter types. Type arguments, as in
-    /// `java.util.List<java.lang.Long>`, are allowed. The values are checked against the types, and their number too.
-    pub fn from_json_with_types(_types: &[impl AsRef<str>], array: &str) -> Result<Self, Fault> {
-        Self::from_json(array)
-    }
-
-    /// Java's `String.valueOf` of an argument, for hashing and routing, or `None` if there is none at `index`.
-    pub(crate) fn text(&self, _index: usize) -> Option<String> {
-        None
-    }
-}
-
-impl IntoArguments for Arguments {
-    fn into_arguments(self) -> Result<Arguments, Fault> {
-        Ok(self)
-    }
-}
-
-macro_rules! tuples {
-    ($(($($name:ident),*))*) => {$(
-        impl<$($name: Serialize),*> IntoArguments for ($($name,)*) {
-            fn into_arguments(self) -> Result<Arguments, Fault> {
-                Err(Fault::not_run(FaultKind::BadArgument, "not built yet"))
-            }
-        }
-    )*};
-}
-
-tuples!(() (A) (A, B) (A, B, C));
+pub use arguments::{Arguments, IntoArguments};
+pub(crate) use to_json::{to_json, to_plain_text};
+pub use wrappers::*;

@@ -25,6 +25,8 @@ pub(crate) struct Endpoint {
     pub(crate) token: Option<String>,
     /// The caller's name, as the provider will see it.
     pub(crate) application: Option<String>,
+    /// A registry lists it. If its provider then knows no such service, it is starting or stopping, and another may do.
+    pub(crate) is_listed: bool,
     /// Dubbo's `payload`: the largest request or reply.
     pub(crate) max_payload_bytes: usize,
     /// Dubbo's `heartbeat`. A connection that is silent for three of these is given up.
@@ -46,10 +48,18 @@ impl Endpoint {
             version: None,
             token: None,
             application: None,
+            is_listed: false,
             max_payload_bytes: 8 << 20,
             heartbeat: Duration::from_secs(60),
             connect_timeout: Duration::from_secs(3),
         }
+    }
+
+    /// As Dubbo writes it: `group/path:version`.
+    pub(super) fn service_key(&self) -> String {
+        let group = self.group.as_ref().map(|group| format!("{group}/")).unwrap_or_default();
+        let version = self.version.as_ref().map(|version| format!(":{version}")).unwrap_or_default();
+        format!("{group}{}{version}", self.path)
     }
 
     /// `host:port`, as a URI has it.
@@ -65,9 +75,7 @@ impl fmt::Debug for Endpoint {
         f.debug_struct("Endpoint")
             .field("protocol", &self.protocol)
             .field("address", &self.authority())
-            .field("path", &self.path)
-            .field("group", &self.group)
-            .field("version", &self.version)
+            .field("service", &self.service_key())
             .finish_non_exhaustive()
     }
 }

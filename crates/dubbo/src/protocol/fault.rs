@@ -1,13 +1,24 @@
 use std::fmt;
 use std::sync::Arc;
 
+use towline_cluster::{Failure, Outcome};
+
 /// Why one attempt at a call failed. Both protocols report the same event as the same kind.
 #[derive(Clone, Debug)]
 pub struct Fault {
     kind: FaultKind,
-    has_run: Option<bool>,
+    stage: Stage,
     message: Arc<str>,
     exception: Option<Arc<Exception>>,
+}
+
+/// How far an attempt came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    NotSent,
+    Refused,
+    Unknown,
+    Ran,
 }
 
 /// The kinds of [`Fault`].
@@ -46,16 +57,42 @@ pub struct Exception {
 }
 
 impl Fault {
+    pub(super) fn new(kind: FaultKind, stage: Stage, message: impl fmt::Display) -> Self {
+        Self { kind, stage, message: message.to_string().into(), exception: None }
+    }
+
+    pub(crate) fn not_sent(kind: FaultKind, message: impl fmt::Display) -> Self {
+        Self::new(kind, Stage::NotSent, message)
+    }
+
+    /// The provider has received the request, and has not run the method.
     pub(crate) fn not_run(kind: FaultKind, message: impl fmt::Display) -> Self {
-        Self { kind, has_run: Some(false), message: message.to_string().into(), exception: None }
+        Self::new(kind, Stage::Refused, message)
     }
 
     pub(crate) fn maybe_run(kind: FaultKind, message: impl fmt::Display) -> Self {
-        Self { has_run: None, ..Self::not_run(kind, message) }
+        Self::new(kind, Stage::Unknown, message)
     }
 
     pub(crate) fn ran(kind: FaultKind, message: impl fmt::Display) -> Self {
-        Self { has_run: Some(true), ..Self::not_run(kind, message) }
+        Self::new(kind, Stage::Ran, message)
+    }
+
+    pub(super) fn thrown(exception: Exception) -> Self {
+        let fault = Self::ran(FaultKind::Exception, &exception);
+        Self { exception: Some(Arc::new(exception)), ..fault }
+    }
+
+    pub(super) fn request_too_large(bytes: usize, limit: usize) -> Self {
+        Self::not_sent(FaultKind::TooLarge, format_args!("the request is {bytes} bytes; the payload limit is {limit}"))
+    }
+
+    pub(super) fn reply_too_large(bytes: usize, limit: usize) -> Self {
+        Self::ran(FaultKind::TooLarge, format_args!("the reply is {bytes} bytes; the payload limit is {limit}"))
+    }
+
+    pub(super) fn unreadable_reply(cause: impl fmt::Display) -> Self {
+        Self::ran(FaultKind::BadResult, format_args!("cannot read the result: {cause}"))
     }
 
     /// What went wrong.
@@ -68,14 +105,32 @@ impl Fault {
         self.exception.as_deref()
     }
 
-    /// Whether the method ran, or `None` if nobody can tell.
-    pub(crate) fn has_run(&self) -> Option<bool> {
-        self.has_run
+    /// Whether the method ran.
+    pub fn outcome(&self) -> Outcome {
+        match self.stage {
+            Stage::NotSent | Stage::Refused => Outcome::NotRun,
+            Stage::Unknown => Outcome::MaybeRun,
+            Stage::Ran => Outcome::Ran,
+        }
     }
+}
 
-    /// Whether another attempt could end otherwise.
-    pub(crate) fn is_curable(&self) -> bool {
-        matches!(self.kind, FaultKind::Overloaded | FaultKind::Unavailable | FaultKind::TimedOut | FaultKind::Provider)
+/// The fault becomes the failure's cause.
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        use FaultKind::{Exception, Overloaded, Provider, TimedOut, Unavailable};
+
+        let kind = fault.kind;
+        let failure = match (fault.stage, kind) {
+            (_, Exception) => Self::business(fault),
+            (Stage::NotSent, _) => Self::not_sent(fault),
+            (Stage::Refused, _) => Self::not_run(fault),
+            (Stage::Unknown, Unavailable) => Self::lost(fault),
+            (Stage::Unknown, TimedOut) => Self::timed_out(fault),
+            (Stage::Unknown, _) => Self::maybe_run(fault),
+            (Stage::Ran, _) => Self::ran(fault),
+        };
+        if matches!(kind, Overloaded | Unavailable | TimedOut | Provider) { failure } else { failure.permanent() }
     }
 }
 

@@ -11,7 +11,11 @@ use crate::Value;
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
 pub(super) fn date(class: Class, millis: i64) -> Value {
-    if class == Class::Date { Value::Date(millis) } else { Value::object(class.name(), [("value", Value::Date(millis))]) }
+    if class == Class::Date {
+        Value::Date(millis)
+    } else {
+        Value::object(class.name(), [("value", Value::Date(millis))])
+    }
 }
 
 pub(super) fn parse(class: Class, text: &str) -> Option<Value> {
@@ -47,7 +51,10 @@ fn date_handle(date: Date) -> Value {
 
 fn time_handle(time: Time) -> Value {
     let [hour, minute, second] = [time.hour(), time.minute(), time.second()].map(i32::from);
-    int_handle("LocalTime", [("hour", hour), ("minute", minute), ("second", second), ("nano", time.subsec_nanosecond())])
+    int_handle(
+        "LocalTime",
+        [("hour", hour), ("minute", minute), ("second", second), ("nano", time.subsec_nanosecond())],
+    )
 }
 
 fn date_time_handle(both: DateTime) -> Value {
@@ -98,7 +105,8 @@ fn number<T: TryFrom<i64>>(object: &Value, field: &str) -> Option<T> {
 }
 
 fn duration(handle: &Value) -> Option<SignedDuration> {
-    SignedDuration::from_secs(number(handle, "seconds")?).checked_add(SignedDuration::from_nanos(number(handle, "nanos")?))
+    SignedDuration::from_secs(number(handle, "seconds")?)
+        .checked_add(SignedDuration::from_nanos(number(handle, "nanos")?))
 }
 
 /// The one number that stands for a date or a time in the compact mode of `hessian-lite` 4.

@@ -17,8 +17,13 @@ pub(super) enum Token<'de> {
     String(Cow<'de, str>),
     Binary(Cow<'de, [u8]>),
     /// With no length, it runs to an end mark, as a map does.
-    List { class: Option<Cow<'de, str>>, length: Option<usize> },
-    Map { class: Option<Cow<'de, str>> },
+    List {
+        class: Option<Cow<'de, str>>,
+        length: Option<usize>,
+    },
+    Map {
+        class: Option<Cow<'de, str>>,
+    },
     /// The number of its class.
     Object(usize),
 }
@@ -109,8 +114,9 @@ impl<'de> Next<'_, 'de> {
             Token::Object(number) => {
                 let Class { name, fields, .. } = &decoder.classes[number];
                 let (class, length) = (name.to_string(), fields.len());
-                let fields = Items::new(decoder, Some(length))
-                    .collect(|decoder, index| Ok((decoder.classes[number].fields[index].to_string(), decoder.value()?)))?;
+                let fields = Items::new(decoder, Some(length)).collect(|decoder, index| {
+                    Ok((decoder.classes[number].fields[index].to_string(), decoder.value()?))
+                })?;
                 library::unbox(Value::Object { class, fields })
             }
         })

@@ -193,7 +193,13 @@ impl<'a> ser::Serializer for Serializer<'a> {
         Ok(self.list(Some(length)))
     }
 
-    fn serialize_tuple_variant(self, _: &'static str, _: u32, variant: &'static str, length: usize) -> Result<Parts<'a>> {
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        length: usize,
+    ) -> Result<Parts<'a>> {
         Ok(Parts { ends: 1, java_type: None, ..self.variant(variant).list(Some(length)) })
     }
 
@@ -205,7 +211,13 @@ impl<'a> ser::Serializer for Serializer<'a> {
         Ok(if class_named(name).is_some() { self.object(name, Some(name)) } else { self.map(None) })
     }
 
-    fn serialize_struct_variant(self, name: &'static str, _: u32, variant: &'static str, _: usize) -> Result<Parts<'a>> {
+    fn serialize_struct_variant(
+        self,
+        name: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<Parts<'a>> {
         if class_named(variant).is_some() {
             return Ok(self.object(variant, class_named(name)));
         }

@@ -1,0 +1,233 @@
+//! What a provider's complaint means.
+//!
+//! Dubbo tells most refusals apart only by their words, and each release and protocol sends them its own way: as an
+//! error, or as if the method had thrown. Nothing here says "not run" of what the method itself may have caused.
+
+use serde::Deserialize;
+use towline_hessian::Decoder;
+
+use super::fault::Stage::{self, Refused, Unknown};
+use super::{Endpoint, Exception, Fault, FaultKind, Invocation};
+
+const RPC_EXCEPTION: &str = "org.apache.dubbo.rpc.RpcException";
+const MAX_SUMMARY_BYTES: usize = 300;
+
+/// The call that a provider speaks of.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub(super) endpoint: &'a Endpoint,
+    pub(super) invocation: &'a Invocation,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Throwable {
+    detail_message: Option<String>,
+    stack_trace: Option<Vec<Option<StackFrame>>>,
+    /// A generic call's exception is wrapped in one with these two fields.
+    exception_class: Option<String>,
+    exception_message: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StackFrame {
+    declaring_class: Option<String>,
+}
+
+impl Subject<'_> {
+    /// The fault in an error's text, which is often a stack trace. Unless it says more, it is of this kind and stage.
+    pub(super) fn explain(self, text: &str, kind: FaultKind, stage: Stage) -> Fault {
+        let line = text.lines().next().unwrap_or_default();
+        let message =
+            split_class(line).filter(|(class, _)| class.starts_with("org.apache.dubbo.")).map_or(line, |both| both.1);
+        self.recognise(message).unwrap_or_else(|| Fault::new(kind, stage, summary(message)))
+    }
+
+    /// The fault in a Hessian stream that starts with an exception.
+    pub(super) fn thrown(self, stream: &[u8]) -> Fault {
+        let (class, throwable) = match Decoder::new(stream).decode_with_class::<Throwable>() {
+            Ok((class, throwable)) => (class.unwrap_or_else(|| "java.lang.Throwable".into()), throwable),
+            Err(error) => return Fault::unreadable_reply(format_args!("it is an exception, and {error}")),
+        };
+        let is_wrapped = class.ends_with(".GenericException") && throwable.exception_class.is_some();
+        let is_from_dispatch = throwable.origin(is_wrapped).is_some_and(|origin| origin.contains("DubboWrap"));
+        let exception = match throwable.exception_class {
+            Some(class) if is_wrapped => Exception { class, message: throwable.exception_message },
+            _ => Exception { class, message: throwable.detail_message },
+        };
+        let message = exception.message().unwrap_or_default();
+        let refusal = match exception.class() {
+            // The cast of an argument has failed. It may have been in a call that the method made.
+            _ if is_from_dispatch => Some(self.bad_arguments(Unknown, &exception.to_string())),
+            "org.apache.dubbo.remoting.http12.exception.DecodeException" => Some(self.unreadable_arguments(Unknown)),
+            "org.apache.dubbo.remoting.http12.exception.EncodeException" => Some(unwritable_result()),
+            // In a generic call, whatever the method throws is wrapped.
+            RPC_EXCEPTION | "java.lang.IllegalStateException" if self.is_generic() && !is_wrapped => {
+                self.recognise(message)
+            }
+            RPC_EXCEPTION => self.limit_reached(message),
+            _ => None,
+        };
+        refusal.unwrap_or_else(|| Fault::thrown(unwrap_undeclared(exception)))
+    }
+
+    pub(super) fn unknown_service(self) -> Fault {
+        let service = self.endpoint.service_key();
+        Fault::not_run(FaultKind::UnknownService, format_args!("the provider does not export {service}"))
+    }
+
+    /// Dubbo says the same of a method that it cannot find as of arguments that it cannot read.
+    pub(super) fn unknown_method_or_bad_arguments(self) -> Fault {
+        let message = format_args!("{}, or the provider cannot read the arguments as such", self.unknown_method());
+        Fault::not_run(FaultKind::UnknownMethod, message)
+    }
+
+    fn recognise(self, message: &str) -> Option<Fault> {
+        let starts = |starts: &[&str]| starts.iter().any(|start| message.starts_with(start));
+        Some(if let Some(rest) = message.strip_prefix("Not found exported service: ") {
+            self.unknown_among(rest)
+        } else if starts(&["Service not found:", "Invoker for gRPC not found"]) {
+            self.unknown_service()
+        } else if starts(&["No such method ", "Method :", "unimplemented method:"])
+            || starts(&["Failed to invoke remote proxy method "]) && message.contains(", cause: Not found method ")
+            || self.is_parameter_class(message)
+        {
+            self.unknown_method()
+        } else if message.contains("Not unique method for method name(") {
+            let message = format_args!("{} is overloaded, so its parameter types must be given", self.method());
+            Fault::not_run(FaultKind::UnknownMethod, message)
+        } else if starts(&["GenericFilter#invoke args.length"]) {
+            self.bad_arguments(Refused, "it takes another number of them")
+        } else if starts(&["Invalid token! Forbid invoke", "Forbid invoke remote service"]) {
+            let why = if self.endpoint.token.is_some() { "refuses the token" } else { "asks for a token" };
+            Fault::not_run(FaultKind::Denied, format_args!("the provider {why}"))
+        } else if starts(&["Data length too large", "Response Entity Too Large"]) {
+            Fault::ran(FaultKind::TooLarge, "the reply is larger than the provider's payload limit")
+        } else if starts(&["Serialize response failed"]) {
+            unwritable_result()
+        } else if message == "Server error" {
+            self.unreadable_arguments(Refused)
+        } else if message == "Internal Server Error" {
+            self.unreadable_arguments(Unknown)
+        } else if message.to_ascii_lowercase().contains("thread pool is exhausted") && !starts(&["Failed to invoke"]) {
+            Fault::not_run(FaultKind::Overloaded, "the provider's thread pool is full")
+        } else if self.is_generic() && split_class(message).is_some_and(|(class, _)| is_conversion_failure(class)) {
+            self.bad_arguments(Refused, message)
+        } else {
+            return self.limit_reached(message);
+        })
+    }
+
+    /// The words name this very call, so they are not those of a call that the method made.
+    fn limit_reached(self, message: &str) -> Option<Fault> {
+        let (Endpoint { path, port, .. }, method) = (self.endpoint, self.invocation.method());
+        let limit = if message == format!("Failed to invoke service {} because exceed max service tps.", self.method())
+        {
+            "calls a second (tps)"
+        } else if message.starts_with(&format!("Failed to invoke method {method} in provider "))
+            && message.contains(&format!(":{port}/{path}?"))
+            && message.contains("The service using threads greater than")
+        {
+            "calls at once (executes)"
+        } else {
+            return None;
+        };
+        Some(Fault::not_run(FaultKind::Overloaded, format_args!("the provider is at its limit of {limit}")))
+    }
+
+    /// `text` lists what the provider does export, each with its port: `a:1 in [b:1, c:1], may be`.
+    fn unknown_among(self, text: &str) -> Fault {
+        let listed = text.split_once(" in [").and_then(|(_, rest)| rest.split_once(']')).unwrap_or_default().0;
+        let keys = listed.split(", ").filter_map(|key| Some(key.rsplit_once(':')?.0));
+        let mut keys: Vec<_> = keys.filter(|key| key.contains(&self.endpoint.path)).collect();
+        if keys.is_empty() {
+            return self.unknown_service();
+        }
+        keys.sort_unstable();
+        let message = format_args!("{}, only {}", self.unknown_service(), summary(&keys.join(", ")));
+        Fault::not_run(FaultKind::UnknownService, message)
+    }
+
+    fn unknown_method(self) -> Fault {
+        let signature = self.invocation.arguments().signature();
+        Fault::not_run(FaultKind::UnknownMethod, format_args!("there is no method {}{signature}", self.method()))
+    }
+
+    pub(super) fn unreadable_arguments(self, stage: Stage) -> Fault {
+        self.bad_arguments(
+            stage,
+            &format!("the provider cannot read {} as its parameters", self.invocation.arguments().signature()),
+        )
+    }
+
+    fn bad_arguments(self, stage: Stage, cause: &str) -> Fault {
+        let message = format_args!("the arguments do not fit {}: {}", self.method(), summary(cause));
+        Fault::new(FaultKind::BadArgument, stage, message)
+    }
+
+    /// The name alone is all that Dubbo says of a class that it cannot find.
+    fn is_parameter_class(self, name: &str) -> bool {
+        name.contains('.')
+            && self.invocation.arguments().signature().split(['(', ')', ',', ' ', '[']).any(|class| class == name)
+    }
+
+    fn method(self) -> String {
+        format!("{}.{}", self.endpoint.interface, self.invocation.method())
+    }
+
+    fn is_generic(self) -> bool {
+        self.invocation.arguments().is_generic()
+    }
+}
+
+impl Throwable {
+    /// The class in which it was thrown. A wrapper has the stack trace of what it wraps as its message.
+    fn origin(&self, is_wrapped: bool) -> Option<&str> {
+        if is_wrapped {
+            return self.detail_message.as_deref()?.lines().find_map(|line| line.strip_prefix("\tat "));
+        }
+        self.stack_trace.as_ref()?.first()?.as_ref()?.declaring_class.as_deref()
+    }
+}
+
+fn unwritable_result() -> Fault {
+    Fault::ran(FaultKind::BadResult, "the provider cannot serialize the result; its log says why")
+}
+
+/// What Dubbo's conversion of generic arguments throws.
+fn is_conversion_failure(class: &str) -> bool {
+    ["java.lang.", "java.time."].iter().any(|package| class.starts_with(package)) && class.ends_with("Exception")
+}
+
+/// For an exception whose class the caller may lack, Dubbo sends a `RuntimeException` with the stack trace as its
+/// message. That starts with the class and the message, twice.
+fn unwrap_undeclared(exception: Exception) -> Exception {
+    let original = || {
+        let head =
+            exception.message().filter(|_| exception.class == "java.lang.RuntimeException")?.split_once("\n\tat ")?.0;
+        let (once, again) = head.split_at_checked(head.len() / 2)?;
+        let once = Some(once).filter(|&once| again.strip_prefix('\n') == Some(once))?;
+        let (class, message) = split_class(once).map_or((once, None), |(class, message)| (class, Some(message)));
+        Some(Exception { class: class.into(), message: message.map(Into::into) })
+    };
+    original().unwrap_or(exception)
+}
+
+/// Splits `java.lang.Error: message`.
+fn split_class(text: &str) -> Option<(&str, &str)> {
+    text.split_once(": ").filter(|(class, _)| class.contains('.') && !class.contains(char::is_whitespace))
+}
+
+/// One short line, with no query of a URL: a provider's holds its token.
+fn summary(text: &str) -> String {
+    let words = text.lines().next().unwrap_or_default().split(' ');
+    let words: Vec<_> =
+        words.map(|word| word.split_once('?').filter(|_| word.contains("://")).map_or(word, |url| url.0)).collect();
+    let mut line = words.join(" ");
+    if line.len() > MAX_SUMMARY_BYTES {
+        line.truncate(line.floor_char_boundary(MAX_SUMMARY_BYTES));
+        line.push('…');
+    }
+    line
+}
