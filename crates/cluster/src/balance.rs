@@ -5,12 +5,13 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::error::parse_name;
-use crate::health::Health;
+use crate::health::{Health, Load};
 use crate::settings::Policy;
 use crate::view::{Candidate, Route};
 use crate::{ParseError, Request, Strategy};
@@ -147,11 +148,7 @@ fn balance<S>(route: &Route<S>, policy: &Policy, request: &impl Request, pool: &
         Balancer::Random => random(pool),
         Balancer::RoundRobin => round_robin(route, pool),
         Balancer::LeastActive => least(pool, |entry| load(entry).in_flight()),
-        Balancer::ShortestResponse => least(pool, |entry| {
-            let mean = load(entry).samples.lock().mean(now).unwrap_or_default();
-            // Calls in flight also break ties, or a stalled member with no sample would draw every call.
-            (mean.saturating_mul(load(entry).in_flight() + 1), load(entry).in_flight())
-        }),
+        Balancer::ShortestResponse => least(pool, |entry| expected_wait(load(entry), now)),
         Balancer::Adaptive => adaptive(route, policy, pool, now),
         Balancer::ConsistentHash => route.roster.with_ring(policy.hash_nodes, |ring| {
             let find = |position| pool.binary_search_by_key(&position, |it| route.candidates[it.index].position).ok();
@@ -182,6 +179,18 @@ fn least<K: Ord + Copy>(pool: &[Entry], score: impl Fn(&Entry) -> K) -> usize {
         }
     }
     chosen
+}
+
+/// The score of shortest response, and the calls in flight to break ties.
+fn expected_wait(load: &Load, now: Instant) -> (Duration, u32) {
+    let (in_flight, samples) = (load.in_flight(), load.samples.lock());
+    // With no mean, Dubbo scores 0, and a stalled member draws every call. Here it draws one at a time.
+    let guess = match (in_flight, samples.last_ended) {
+        (0, _) => Duration::ZERO,
+        (_, Some(_)) => samples.recent,
+        (_, None) => Duration::MAX,
+    };
+    (samples.mean(now).unwrap_or(guess).saturating_mul(in_flight + 1), in_flight)
 }
 
 fn round_robin<S>(route: &Route<S>, pool: &[Entry]) -> usize {

@@ -48,8 +48,8 @@ impl Setback {
         match self.kind {
             Kind::NotSent => true,
             Kind::Lost => elsewhere,
-            // When all are stalled or all are slow, one half of this is false.
-            Kind::TimedOut => next.health.answered_after(self.began) && !self.health.answered_after(self.began),
+            // When all are stalled or slow, none overtakes. When all are overloaded, each still answers now and then.
+            Kind::TimedOut => next.health.has_overtaken(self.began) && !self.health.answered_after(self.began),
             _ => elsewhere && (!self.status.is_available() || self.health.is_failing()),
         }
     }

@@ -36,7 +36,13 @@ pub(crate) struct Shared<S> {
     open: Semaphore,
 }
 
-/// What never changes and has no need of the service's type.
+impl<S> Shared<S> {
+    pub(crate) fn refresh(&self) {
+        self.view.write().refresh(&self.directory, Instant::now());
+    }
+}
+
+/// The part of a cluster that its routes and leases refer to.
 pub(crate) struct Core {
     pub(crate) name: String,
     pub(crate) options: Options,
@@ -80,7 +86,8 @@ impl<S> Cluster<S> {
         let core = &self.0.core;
         core.tally.calls.add_one();
         core.bucket.earn_for_call();
-        let span = debug_span!("call", service = core.name, method = request.method());
+        let span =
+            debug_span!("call", service = core.name, method = request.method(), registry = self.directory().name());
         let result = Call::new(self, &request).run().instrument(span.clone()).await;
         if let Err(error) = &result {
             core.tally.failed.add_one();
@@ -130,9 +137,8 @@ impl<S> Cluster<S> {
 
     /// What it knows of each listed member.
     pub fn member_counters(&self) -> Vec<MemberCounters> {
-        let mut view = self.0.view.write();
-        view.refresh(&self.0.directory, Instant::now());
-        view.member_counters()
+        self.0.refresh();
+        self.0.view.read().member_counters()
     }
 
     /// Begins no more attempts. Those in flight go on to their end, and failback drops the calls that it holds.
@@ -256,6 +262,8 @@ impl<S> ClusterBuilder<S> {
         let bucket = Bucket::new(options.budget);
         let core = Arc::new(Core { name, options, bucket, tally: Tally::default(), sticky: Default::default() });
         let view = RwLock::new(View::new(Arc::clone(&core)));
-        Cluster(Arc::new(Shared { core, directory, view, failback_room, open: Semaphore::new(0) }))
+        let shared = Arc::new(Shared { core, directory, view, failback_room, open: Semaphore::new(0) });
+        shared.directory.add_cluster(&shared);
+        Cluster(shared)
     }
 }

@@ -1,15 +1,16 @@
 //! The list of members.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::Member;
+use crate::{Member, cluster};
 
 /// A list of members, shared by its clones: one goes to each [`Cluster`](crate::Cluster), and one stays with whoever
 /// feeds it.
@@ -17,9 +18,10 @@ pub struct Directory<S>(pub(crate) Arc<Shared<S>>);
 
 pub(crate) struct Shared<S> {
     name: String,
-    listing: watch::Sender<Listing<S>>,
+    pub(crate) listing: watch::Sender<Listing<S>>,
     /// Lets a call see that nothing changed without taking the listing's lock.
     version: AtomicU64,
+    clusters: Mutex<Vec<Weak<cluster::Shared<S>>>>,
 }
 
 pub(crate) struct Listing<S> {
@@ -46,16 +48,19 @@ impl<S> Directory<S> {
     /// Errors show `name`, so give the registry's URL without secrets.
     pub fn live(name: impl Into<String>) -> Self {
         let listing = watch::Sender::new(Listing { members: None, outage: None });
-        Self(Arc::new(Shared { name: name.into(), listing, version: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { name: name.into(), listing, version: AtomicU64::new(0), clusters: Mutex::default() }))
     }
 
-    /// Replaces the list, and ends any outage. A member that left is dropped when its last call ends.
+    /// Replaces the list, and ends any outage. A member that left is dropped once the calls now in flight have ended.
     pub fn set(&self, members: impl IntoIterator<Item = Member<S>>) {
         let members = Some(members.into_iter().collect());
         self.change(|listing| {
             *listing = Listing { members, outage: None };
             true
         });
+        // Calls would notice by themselves, but an idle cluster would keep the old members, and they their connections.
+        let clusters: Vec<_> = self.0.clusters.lock().iter().filter_map(Weak::upgrade).collect();
+        clusters.iter().for_each(|cluster| cluster.refresh());
     }
 
     /// Says that the registry cannot be reached, until the next [`set`](Self::set). Calls go on with the last list,
@@ -90,6 +95,12 @@ impl<S> Directory<S> {
             }
             changes.changed().await.expect("the directory holds the sender");
         }
+    }
+
+    pub(crate) fn add_cluster(&self, cluster: &Arc<cluster::Shared<S>>) {
+        let mut clusters = self.0.clusters.lock();
+        clusters.retain(|cluster| cluster.strong_count() > 0);
+        clusters.push(Arc::downgrade(cluster));
     }
 
     pub(crate) fn version(&self) -> u64 {

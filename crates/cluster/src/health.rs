@@ -95,6 +95,8 @@ struct Record {
     failures: u64,
     failures_in_a_row: u32,
     last_answer: Option<Instant>,
+    /// When the youngest attempt that it has answered began.
+    last_answered_began: Option<Instant>,
     exile: Option<Exile>,
     /// When the last ejection ended, and its pause by then.
     returned: Option<(Instant, Duration)>,
@@ -127,6 +129,11 @@ impl Health {
         self.record.lock().last_answer.is_some_and(|last| last > time)
     }
 
+    /// Whether it has answered an attempt that began no earlier than `time`.
+    pub(crate) fn has_overtaken(&self, time: Instant) -> bool {
+        self.record.lock().last_answered_began.is_some_and(|began| began >= time)
+    }
+
     pub(crate) fn probe_is_due(&self, now: Instant) -> bool {
         self.record.lock().exile.as_ref().is_some_and(|exile| now >= exile.probe_at)
     }
@@ -139,11 +146,12 @@ impl Health {
         }
     }
 
-    pub(crate) fn answered(&self, now: Instant) {
+    pub(crate) fn answered(&self, began: Instant, now: Instant) {
         let mut record = self.record.lock();
         record.attempts += 1;
         record.failures_in_a_row = 0;
         record.last_answer = Some(now);
+        record.last_answered_began = record.last_answered_began.max(Some(began));
     }
 
     /// Returns how many that makes in a row.
@@ -236,7 +244,8 @@ impl Samples {
     pub(crate) fn ended(&mut self, took: Duration, failed: bool, now: Instant) {
         // A quick failure must not make a member look fast.
         if !failed || took > self.recent {
-            self.recent = if self.last_ended.is_some() { (self.recent + took) / 2 } else { took };
+            let current = self.last_ended.is_some_and(|ended| now < ended + LATENCY_WINDOW);
+            self.recent = if current { (self.recent + took) / 2 } else { took };
         }
         self.failure_rate += (f64::from(u8::from(failed)) - self.failure_rate) / 8.0;
         self.last_ended = Some(now);

@@ -74,7 +74,7 @@ impl<S> Lease<S> {
         self.settled = true;
         let Candidate { health, load, member, .. } = self.candidate();
         let took = now - self.began;
-        health.answered(now);
+        health.answered(self.began, now);
         let slow_run = load.samples.lock().answered(took, now, &self.route.core.options.ejection);
         if health.is_ejected() {
             if !self.is_slow(took) && health.restore(self.began, now) {
@@ -106,8 +106,9 @@ impl<S> Lease<S> {
             samples.last_ended.map(|_| samples.recent).filter(|_| samples.failure_rate < 0.5)
         };
         let mut latencies: Vec<_> = others.filter_map(latency).collect();
-        let Some(last) = latencies.len().checked_sub(1) else { return false };
-        took > latencies.select_nth_unstable(last / 2).1.saturating_mul(rules.slow_factor)
+        // The upper median, so that one quick member of three does not get the other two ejected.
+        let middle = latencies.len() / 2;
+        !latencies.is_empty() && took > latencies.select_nth_unstable(middle).1.saturating_mul(rules.slow_factor)
     }
 
     fn has_room_to_eject(&self) -> bool {

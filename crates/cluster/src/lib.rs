@@ -75,6 +75,8 @@ mod route;
 mod settings;
 mod strategy;
 mod view;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
 
 pub use balance::Balancer;
 pub use budget::Budget;
@@ -93,3 +95,7 @@ pub use strategy::Strategy;
 
 /// The cause of a failure, of any type.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/cluster.md")]
+struct Manual;

@@ -17,7 +17,7 @@ use crate::settings::{Layers, Policy};
 use crate::{Directory, ErrorKind, Member, MemberCounters, Request, Routes, Settings};
 
 /// Bounds the memory that callers can take by varying methods and arguments. Beyond it, routes are worked out anew.
-pub(crate) const MAX_ROUTES: usize = 4096;
+pub(crate) const MAX_ROUTES: usize = 1024;
 
 /// How often a stale list is searched for members that are down.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(1);

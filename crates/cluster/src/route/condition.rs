@@ -118,7 +118,7 @@ fn parse(text: &str) -> Result<Condition, String> {
 
 fn parse_terms(text: &str, subject: fn(&str) -> Result<Subject, String>) -> Result<Vec<Term>, String> {
     let mut terms = BTreeMap::new();
-    for term in text.split('&') {
+    for term in text.trim_matches('&').split('&') {
         let Some((key, values)) = term.split_once('=') else {
             return Err(format!("expected `key = value` or `key != value`, found {:?}", term.trim()));
         };
