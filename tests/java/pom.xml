@@ -10,6 +10,7 @@
 
   <!-- Each peer gets a module, so that their class paths stay apart. -->
   <modules>
+    <module>applications</module>
     <module>client</module>
   </modules>
 
