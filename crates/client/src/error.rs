@@ -73,6 +73,10 @@ impl Error {
         Self::new(ErrorKind::InvalidOptions, cause)
     }
 
+    pub(crate) fn foreign_delivery() -> Self {
+        Self::invalid_options("the message was received on another connection")
+    }
+
     pub(crate) fn of_transport(error: &transport::Error) -> Self {
         let kind = match error.kind() {
             transport::ErrorKind::TimedOut => ErrorKind::Timeout,

@@ -8,6 +8,8 @@ use crate::Error;
 const BACKLOG: usize = 64;
 
 /// A change of a connection's link. URIs are shown without their options.
+///
+/// A cluster is interrupted when its last broker is lost, and resumes with the first that answers.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
@@ -76,6 +78,13 @@ impl Observers {
         Events { latest: self.latest.clone(), later: self.sender.as_ref().map(Sender::subscribe) }
     }
 
+    pub(crate) fn connected(&self) -> Option<String> {
+        match self.latest.as_ref()? {
+            Event::Connected { uri } | Event::Resumed { uri } => Some(uri.clone()),
+            Event::Interrupted { .. } | Event::Failed { .. } => None,
+        }
+    }
+
     pub(crate) fn report(&mut self, status: &Status) {
         let event = match status {
             Status::Connected(uri) => Event::Connected { uri: uri.to_string() },
@@ -84,6 +93,10 @@ impl Observers {
             Status::Failed(error) => Event::Failed { error: Error::of_transport(error) },
             _ => return,
         };
+        self.publish(event);
+    }
+
+    pub(crate) fn publish(&mut self, event: Event) {
         if let Some(sender) = &self.sender {
             sender.send(event.clone()).ok();
         }

@@ -16,9 +16,14 @@
 //! # }
 //! ```
 //!
+//! A `cluster:(…)` URL spreads the same calls over several brokers. With the feature `zookeeper`, it and
+//! `discovery:(…)` find the brokers in a registry.
+//!
 //! Every call ends by its deadline, 30 s unless [set](ConnectOptions::timeout) for the connection or
 //! [for a handle](Connection::with_timeout). Its [`Error`] says whether it was [not done or may have been](Outcome).
 
+mod cluster;
+mod discovery;
 mod error;
 mod event;
 mod handle;

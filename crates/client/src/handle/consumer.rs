@@ -1,14 +1,18 @@
 use std::future::poll_fn;
 use std::ops::Deref;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use futures_core::Stream;
+use futures_util::future::join_all;
+use towline_openwire::ConsumerInfo;
 
 use super::{Handle, Lease};
+use crate::cluster::{Feed, Mark};
 use crate::session::clock::{Clock, RuntimeClock, after};
-use crate::session::{Handed, Key, Taken};
+use crate::session::{Answer, Handed, Key, Rules, Taken};
 use crate::{Error, Message, Outcome, Result};
 
 /// A [`Stream`] of a destination's messages, which goes on across a failover.
@@ -17,8 +21,14 @@ use crate::{Error, Message, Outcome, Result};
 /// last item. Dropping it closes it, and gives back to the broker whatever has not been acknowledged.
 #[derive(Debug)]
 pub struct Consumer {
-    pub(super) lease: Lease,
     pub(super) handle: Handle,
+    pub(super) source: Source,
+}
+
+#[derive(Debug)]
+pub(super) enum Source {
+    One(Tap),
+    All(Arc<Feed>),
 }
 
 impl Consumer {
@@ -29,7 +39,7 @@ impl Consumer {
 
     /// The next message, or none if `timeout` passes first, with or without a link. It is safe to cancel.
     pub async fn receive(&mut self, timeout: Duration) -> Result<Option<Delivery>> {
-        let taken = self.take_within(timeout).await;
+        let taken = take_within(timeout, |patience, waker| self.poll_take(patience, waker)).await;
         taken.map(|taken| taken.unwrap_or_else(|| Err(self.closed()))).transpose()
     }
 
@@ -47,34 +57,20 @@ impl Consumer {
     ///
     /// If an open transaction has some of its messages, this returns at once and the rest follows that transaction.
     pub async fn close(self) -> Result<()> {
-        self.handle.close(&self.lease, "the consumer to close").await
-    }
-
-    /// None if the time passed, and otherwise the stream's item.
-    pub(super) async fn take_within(&mut self, timeout: Duration) -> Option<Option<Result<Delivery>>> {
-        // A message that is there costs no look at the clock.
-        if let Poll::Ready(taken) = self.poll_take(timeout, Waker::noop()) {
-            return Some(taken);
+        match self.source {
+            Source::One(tap) => tap.close().await,
+            Source::All(feed) => feed.close(self.handle.call_timeout()).await,
         }
-        let deadline = after(RuntimeClock.now(), timeout);
-        let taking = poll_fn(|cx| self.poll_take(deadline.saturating_duration_since(RuntimeClock.now()), cx.waker()));
-        tokio::time::timeout_at(deadline.into(), taking).await.ok()
     }
 
     fn poll_take(&self, patience: Duration, waker: &Waker) -> Poll<Option<Result<Delivery>>> {
-        let taken = self.handle.session().take(self.lease.key, &RuntimeClock, patience, waker);
-        Poll::Ready(match taken {
-            Taken::Message(Handed { serial, message, redeliveries }) => {
-                let (handle, consumer) = (self.handle.clone(), self.lease.key);
-                Some(Ok(Delivery { message: Message::wrap(message), redeliveries, handle, consumer, serial }))
-            }
-            Taken::Failed(error) => Some(Err(error)),
-            Taken::End => None,
-            Taken::Nothing => return Poll::Pending,
-        })
+        match &self.source {
+            Source::One(tap) => tap.poll_take(patience, waker),
+            Source::All(feed) => feed.poll_take(patience, waker),
+        }
     }
 
-    pub(super) fn closed(&self) -> Error {
+    fn closed(&self) -> Error {
         self.handle.session().check_open().err().unwrap_or_else(|| Error::closed("consumer"))
     }
 }
@@ -87,17 +83,69 @@ impl Stream for Consumer {
     }
 }
 
+/// None if the time passed, and otherwise what `take` gave.
+pub(super) async fn take_within<T>(timeout: Duration, take: impl Fn(Duration, &Waker) -> Poll<T>) -> Option<T> {
+    // A message that is there costs no look at the clock.
+    if let Poll::Ready(taken) = take(timeout, Waker::noop()) {
+        return Some(taken);
+    }
+    let deadline = after(RuntimeClock.now(), timeout);
+    let taking = poll_fn(|cx| take(deadline.saturating_duration_since(RuntimeClock.now()), cx.waker()));
+    tokio::time::timeout_at(deadline.into(), taking).await.ok()
+}
+
+/// A consumer on one broker.
+#[derive(Debug)]
+pub(crate) struct Tap {
+    lease: Lease,
+    pub(crate) handle: Handle,
+}
+
+impl Tap {
+    pub(crate) fn open(handle: &Handle, info: ConsumerInfo, rules: Rules) -> Result<(Self, Answer)> {
+        let (key, answer) = handle.session().open_consumer(info, rules)?;
+        Ok((Self { lease: handle.lease(key), handle: handle.clone() }, answer))
+    }
+
+    pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
+        Self { handle: self.handle.with_timeout(timeout), ..self }
+    }
+
+    pub(crate) fn poll_take(&self, patience: Duration, waker: &Waker) -> Poll<Option<Result<Delivery>>> {
+        let taken = self.handle.session().take(self.lease.key, &RuntimeClock, patience, waker);
+        Poll::Ready(match taken {
+            Taken::Message(Handed { serial, message, redeliveries }) => {
+                let (message, handle, consumer) = (Message::wrap(message), self.handle.clone(), self.lease.key);
+                Some(Ok(Delivery { message, redeliveries, handle, consumer, serial, covers: None }))
+            }
+            Taken::Failed(error) => Some(Err(error)),
+            Taken::End => None,
+            Taken::Nothing => return Poll::Pending,
+        })
+    }
+
+    pub(crate) fn mark(&self, serial: u64) -> Mark {
+        Mark { handle: self.handle.clone(), consumer: self.lease.key, serial }
+    }
+
+    pub(crate) async fn close(self) -> Result<()> {
+        self.handle.close(&self.lease, "the consumer to close").await
+    }
+}
+
 /// A message that a consumer has received, and the means to settle it.
 ///
 /// Under [`AckMode::Auto`](crate::AckMode::Auto) it is settled already. Otherwise, dropping it settles nothing: the
 /// message comes again when its consumer closes or its link is lost.
 #[derive(Debug)]
 pub struct Delivery {
-    message: Message,
+    pub(crate) message: Message,
     redeliveries: u32,
-    pub(super) handle: Handle,
+    pub(crate) handle: Handle,
     pub(super) consumer: Key,
-    pub(super) serial: u64,
+    pub(crate) serial: u64,
+    /// On a cluster under `AckMode::Client`: what came before it from the other brokers.
+    pub(crate) covers: Option<Arc<[Mark]>>,
 }
 
 impl Delivery {
@@ -121,7 +169,7 @@ impl Delivery {
     /// If a failover loses the acknowledgement, the broker delivers the message again. This consumer then skips it,
     /// but another on the same queue would not.
     pub fn ack(&self) {
-        self.handle.session().acknowledge(self.consumer, self.serial);
+        self.covered().for_each(|(handle, consumer, serial)| handle.session().acknowledge(consumer, serial));
     }
 
     /// Acknowledges the message, and waits for the broker to confirm that.
@@ -129,10 +177,25 @@ impl Delivery {
     /// If the link that it came by is gone, this is not done and the message comes again. If the link is lost during the
     /// call, the outcome is unknown, and the rest is as for [`ack`](Self::ack).
     pub async fn ack_confirmed(&self) -> Result<()> {
-        let answer = self.handle.session().acknowledge_confirmed(self.consumer, self.serial)?;
-        let outcome = self.handle.wait(answer, self.handle.call_deadline(), "the acknowledgement", Outcome::Unknown);
+        let own = self.handle.session().acknowledge_confirmed(self.consumer, self.serial)?;
+        let ask =
+            |(handle, consumer, serial): (&Handle, _, _)| handle.session().acknowledge_confirmed(consumer, serial);
+        let answers = self.covered().skip(1).map(ask).chain([Ok(own)]);
+        let deadline = self.handle.call_deadline();
+        let wait =
+            |answer| async { self.handle.wait(answer?, deadline, "the acknowledgement", Outcome::Unknown).await };
+        let outcome: Result<()> = join_all(answers.map(wait)).await.into_iter().collect();
         // Even if it was never written, the consumer has noted it and will skip the message.
-        outcome.await.map_err(|error| error.with_outcome(Outcome::Unknown))
+        outcome.map_err(|error| error.with_outcome(Outcome::Unknown))
+    }
+
+    /// What its acknowledgement names: this message, and then the last unsettled one before it from each other broker.
+    fn covered(&self) -> impl Iterator<Item = (&Handle, Key, u64)> {
+        let others =
+            self.covers.iter().flat_map(|marks| marks.iter()).filter_map(|Mark { handle, consumer, serial }| {
+                Some((handle, *consumer, handle.session().last_unsettled(*consumer, *serial)?))
+            });
+        [(&self.handle, self.consumer, self.serial)].into_iter().chain(others)
     }
 
     /// Has the message come again as the [`RedeliveryPolicy`](crate::RedeliveryPolicy) says, or dead-letters it.

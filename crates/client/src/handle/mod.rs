@@ -17,10 +17,13 @@ use towline_transport::Window;
 
 pub use self::browser::Browser;
 pub use self::connection::Connection;
+pub(crate) use self::connection::Reach;
+pub(crate) use self::consumer::Tap;
 pub use self::consumer::{Consumer, Delivery};
 pub use self::producer::{BatchConfirmation, Confirmation, Producer};
 pub(crate) use self::sender::Sender;
 pub use self::temporary::TemporaryDestination;
+pub(crate) use self::transaction::Local;
 pub use self::transaction::Transaction;
 use crate::options::Settings;
 use crate::session::clock::{Clock, RuntimeClock, after};
@@ -30,7 +33,7 @@ use crate::{Error, Outcome, Result};
 
 /// The part of every handle that leads to its connection, which stays open for as long as any of these exists.
 #[derive(Clone)]
-struct Handle {
+pub(crate) struct Handle {
     core: Arc<Core>,
     /// Replaces the connection's timeouts.
     timeout: Option<Duration>,
@@ -46,11 +49,15 @@ impl Handle {
         Self { core: self.core.clone(), timeout: Some(timeout) }
     }
 
-    fn session(&self) -> MutexGuard<'_, Session> {
+    pub(crate) fn session(&self) -> MutexGuard<'_, Session> {
         self.core.shared.session.lock()
     }
 
-    fn settings(&self) -> &Settings {
+    pub(crate) fn window(&self) -> &Window<Outgoing, Result<()>> {
+        &self.core.window
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
         &self.core.shared.settings
     }
 
@@ -58,16 +65,26 @@ impl Handle {
         after(RuntimeClock.now(), self.timeout.unwrap_or(default))
     }
 
-    fn call_deadline(&self) -> Instant {
+    fn call_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(self.settings().call_timeout)
+    }
+
+    pub(crate) fn call_deadline(&self) -> Instant {
         self.deadline(self.settings().call_timeout)
     }
 
-    fn lease(&self, key: Key) -> Lease {
+    pub(crate) fn lease(&self, key: Key) -> Lease {
         Lease { shared: self.core.shared.clone(), key }
     }
 
     /// Waits for the answer to a call, which has the outcome `if_late` when its deadline passes first.
-    async fn wait<T>(&self, answer: Answer<T>, deadline: Instant, what: &str, if_late: Outcome) -> Result<T> {
+    pub(crate) async fn wait<T>(
+        &self,
+        answer: Answer<T>,
+        deadline: Instant,
+        what: &str,
+        if_late: Outcome,
+    ) -> Result<T> {
         match tokio::time::timeout_at(deadline.into(), answer).await {
             Ok(answer) => answer.unwrap_or_else(|_| Err(Error::closed("connection").with_outcome(Outcome::Unknown))),
             Err(_) => Err(self.session().timeout(what).with_outcome(if_late)),
@@ -77,6 +94,12 @@ impl Handle {
     async fn close(&self, lease: &Lease, what: &str) -> Result<()> {
         let Some(answer) = self.session().close_resource(lease.key)? else { return Ok(()) };
         self.wait(answer, self.call_deadline(), what, Outcome::Unknown).await
+    }
+
+    /// Has the connection close by `deadline`, without waiting for it.
+    pub(crate) fn begin_close(&self, deadline: Instant) {
+        self.session().close(deadline);
+        self.core.window.close();
     }
 
     async fn flush(&self) -> Result<()> {
@@ -95,7 +118,7 @@ impl fmt::Debug for Handle {
 }
 
 /// Closes a producer, a consumer or a temporary destination when it is dropped, which must not be under the lock.
-struct Lease {
+pub(crate) struct Lease {
     shared: Arc<Shared>,
     key: Key,
 }

@@ -102,7 +102,7 @@ impl Confirmation {
         Self { id, reply }
     }
 
-    pub(super) fn outcome(reply: Result<Result<()>, RequestError>) -> Result<()> {
+    pub(crate) fn outcome(reply: Result<Result<()>, RequestError>) -> Result<()> {
         reply.unwrap_or_else(|error| Err(Error::of_request(&error)))
     }
 

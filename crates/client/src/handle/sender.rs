@@ -14,7 +14,7 @@ use crate::options::Settings;
 use crate::session::clock::{Clock, RuntimeClock, after, millis};
 use crate::session::{Key, Refusal};
 use crate::task::Outgoing;
-use crate::{Error, Message, MessageId, Result};
+use crate::{Error, Message, MessageId, Result, cluster};
 
 /// A producer as its broker knows it.
 #[derive(Debug)]
@@ -30,6 +30,21 @@ impl Sender {
     pub(super) fn new(handle: &Handle, key: Key, refusal: Refusal) -> Arc<Self> {
         let (id, _lease) = (handle.session().producer_id(key), handle.lease(key));
         Arc::new(Self { id, refusal, last_sequence: AtomicI64::new(0), turnstile: Mutex::new(()), _lease })
+    }
+
+    /// A producer that names a destination in each message.
+    pub(super) fn anonymous(handle: &Handle) -> Arc<Self> {
+        let refusal = Refusal::default();
+        let key = handle.session().open_own_producer(refusal.clone());
+        Self::new(handle, key, refusal)
+    }
+
+    pub(crate) fn next_id(&self) -> inner::MessageId {
+        inner::MessageId {
+            producer: self.id.clone(),
+            sequence: self.last_sequence.fetch_add(1, Relaxed) + 1,
+            text: None,
+        }
     }
 
     pub(crate) fn id(&self) -> &ProducerId {
@@ -86,19 +101,18 @@ impl Sender {
 
     fn number(self: &Arc<Self>, handle: &Handle, message: Message) -> Result<(Outgoing, Room, tokio::time::Instant)> {
         handle.core.shared.end.get().or(self.refusal()).cloned().map_or(Ok(()), Err)?;
-        let message = identify(message, || inner::MessageId {
-            producer: self.id.clone(),
-            sequence: self.last_sequence.fetch_add(1, Relaxed) + 1,
-            text: None,
-        });
+        let (broker, message) = (message.broker, identify(message, || self.next_id()));
         let (room, since) = (Room::bytes(message.memory_bytes()), RuntimeClock.now());
         let deadline = after(since, handle.timeout.unwrap_or(handle.settings().send_timeout));
-        Ok((Outgoing { message, sender: self.clone(), since, is_repeat: false }, room, deadline.into()))
+        Ok((Outgoing { broker, ..Outgoing::new(message, self.clone(), since) }, room, deadline.into()))
     }
 }
 
 /// Fills in what a send adds to a message, but for its id.
 pub(super) fn prepare(mut message: Message, destination: &inner::Destination, settings: &Settings) -> Result<Message> {
+    if settings.is_cluster && message.keeps_id {
+        return Err(cluster::refusal("sending under a given id", "a broker could take the message for a repeat"));
+    }
     if settings.compresses {
         message = message.compressed();
     }

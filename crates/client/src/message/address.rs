@@ -1,4 +1,5 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use towline_message as inner;
 use towline_message::DestinationKind;
@@ -80,8 +81,24 @@ impl fmt::Display for Destination {
 }
 
 /// Names a message. It stays the same when the message is sent again after a failover.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+///
+/// Two ids are equal when their texts are.
+#[derive(Clone, Debug)]
 pub struct MessageId(pub(crate) inner::MessageId);
+
+impl PartialEq for MessageId {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+}
+
+impl Eq for MessageId {}
+
+impl Hash for MessageId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.to_string().hash(state);
+    }
+}
 
 /// The `JMSMessageID`.
 impl fmt::Display for MessageId {

@@ -17,6 +17,7 @@ pub use self::address::{Destination, MessageId};
 pub use self::body::Body;
 use self::body::{MAX_INFLATED_BYTES, body_error};
 pub use self::value::Value;
+use crate::cluster::MemberId;
 use crate::{Error, ErrorKind, Result};
 
 const DEFAULT_PRIORITY: u8 = 4;
@@ -40,6 +41,9 @@ pub struct Message {
     pub(crate) time_to_live: Option<Duration>,
     pub(crate) keeps_id: bool,
     pub(crate) flaw: Option<Error>,
+    /// The broker of a cluster that it came from, and the one that it must go to.
+    pub(crate) source: Option<MemberId>,
+    pub(crate) broker: Option<MemberId>,
 }
 
 impl Message {
@@ -55,7 +59,7 @@ impl Message {
     }
 
     pub(crate) fn wrap(inner: Arc<inner::Message>) -> Self {
-        Self { inner, time_to_live: None, keeps_id: false, flaw: None }
+        Self { inner, time_to_live: None, keeps_id: false, flaw: None, source: None, broker: None }
     }
 
     fn edit(mut self, change: impl FnOnce(&mut inner::Message)) -> Self {
@@ -136,7 +140,7 @@ impl Message {
     ///
     /// Towline and ActiveMQ take any id up to the newest that they have stored from its producer for a repeat, and
     /// confirm it without storing it. So repeat sends in their first order, before that producer sends anything new.
-    /// Towline recognises only the ids that the same connection gave out.
+    /// Towline recognises only the ids that the same connection gave out. A cluster refuses such a message.
     #[must_use]
     pub fn with_id(self, id: MessageId) -> Self {
         Self { keeps_id: true, ..self.edit(|message| message.id = id.0) }

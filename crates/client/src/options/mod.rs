@@ -5,7 +5,6 @@ mod jms;
 mod redelivery;
 mod settings;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,8 +14,9 @@ use towline_transport::{Connector, Failover, Link, Registry, Target, Tls, Uri, U
 pub use self::consumer::{AckMode, ConsumerOptions};
 pub use self::redelivery::RedeliveryPolicy;
 pub(crate) use self::settings::Settings;
+use crate::cluster::{self, Plan};
 use crate::wire::OpenWire;
-use crate::{Connection, Error, Frame, Result};
+use crate::{Connection, Error, Frame, Result, discovery};
 
 /// With several members, a silent one may use up only this share of the time to connect, within these bounds.
 const ATTEMPTS_PER_TIMEOUT: u32 = 3;
@@ -48,7 +48,12 @@ pub struct ConnectOptions {
 
 impl Default for ConnectOptions {
     fn default() -> Self {
-        Self { settings: Settings::default(), registry: Registry::new(), connector: Connector::new(OpenWire::new) }
+        let inner_cluster = |_: &mut Uri| Err(UriError::new("`cluster:` must be the whole URL, not a member"));
+        let registry = Registry::new()
+            .scheme("discovery", discovery::target)
+            .scheme(discovery::SCHEME, discovery::misplaced)
+            .scheme(cluster::SCHEME, inner_cluster);
+        Self { settings: Settings::default(), registry, connector: Connector::new(OpenWire::new) }
     }
 }
 
@@ -151,15 +156,19 @@ impl ConnectOptions {
     ///
     /// The error's kind is [`InvalidOptions`](crate::ErrorKind::InvalidOptions).
     pub fn check(&self, url: &str) -> Result<()> {
-        self.prepare(url, Connector::failover).map(drop)
+        self.prepare(url, Route::new).map(drop)
     }
 
     /// Connects and logs in. With a `failover:` URL it keeps trying until the timeout, unless the login is refused.
+    /// With a `cluster:` URL, one broker is enough.
     ///
     /// It needs a tokio runtime, on which it spawns the connection's task.
     pub async fn connect(&self, url: &str) -> Result<Connection> {
-        let (failover, settings) = self.prepare(url, Connector::failover)?;
-        Connection::start(failover, settings).await
+        let connection = match self.prepare(url, Route::new)? {
+            (Route::One(failover), settings) => Connection::spawn(*failover, settings.into(), None),
+            (Route::All(plan), settings) => cluster::start(*plan, Settings { is_cluster: true, ..settings }.into()),
+        };
+        connection.established().await
     }
 
     /// Logs in over a stream that is already open. The connection ends with the stream.
@@ -171,14 +180,14 @@ impl ConnectOptions {
         url: &str,
     ) -> Result<Connection> {
         let (failover, settings) = self.prepare(url, |connector, uri| connector.over(stream, uri))?;
-        Connection::start(failover, settings).await
+        Connection::spawn(failover, settings.into(), None).established().await
     }
 
-    fn prepare(
+    fn prepare<T>(
         &self,
         url: &str,
-        plan: impl FnOnce(&Connector<Frame>, Uri) -> Result<Failover<Frame>, UriError>,
-    ) -> Result<(Failover<Frame>, Arc<Settings>)> {
+        plan: impl FnOnce(&Connector<Frame>, Uri) -> Result<T, UriError>,
+    ) -> Result<(T, Settings)> {
         let mut uri: Uri = url.parse().map_err(Error::invalid_options)?;
         let mut settings = self.settings.clone();
         jms::apply(uri.options(), &mut settings).map_err(Error::invalid_options)?;
@@ -188,6 +197,21 @@ impl ConnectOptions {
             None => settings.connect_timeout.min(crate::session::clock::FOR_EVER),
         };
         let connector = self.connector.clone().registry(self.registry.clone()).timeout(attempt_timeout);
-        Ok((plan(&connector, uri).map_err(Error::invalid_options)?, settings.into()))
+        Ok((plan(&connector, uri).map_err(Error::invalid_options)?, settings))
+    }
+}
+
+/// What a URL leads to.
+enum Route {
+    One(Box<Failover<Frame>>),
+    All(Box<Plan>),
+}
+
+impl Route {
+    fn new(connector: &Connector<Frame>, uri: Uri) -> Result<Self, UriError> {
+        match uri.scheme() {
+            cluster::SCHEME => Ok(Self::All(Plan::new(connector, uri)?.into())),
+            _ => Ok(Self::One(connector.failover(uri)?.into())),
+        }
     }
 }

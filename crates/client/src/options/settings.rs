@@ -40,6 +40,7 @@ pub(crate) struct Settings {
     pub(crate) audit_depth: usize,
     pub(crate) redelivery: RedeliveryPolicy,
     pub(crate) seed: Option<u64>,
+    pub(crate) is_cluster: bool,
 }
 
 impl Default for Settings {
@@ -71,6 +72,7 @@ impl Default for Settings {
             audit_depth: 1 << 16,
             redelivery: RedeliveryPolicy::default(),
             seed: None,
+            is_cluster: false,
         }
     }
 }

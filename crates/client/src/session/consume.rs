@@ -113,6 +113,10 @@ impl Session {
         self.change(key, |subscription, _| subscription.acknowledge(serial));
     }
 
+    pub(crate) fn last_unsettled(&mut self, key: Key, serial: u64) -> Option<u64> {
+        self.change(key, |subscription, _| subscription.last_unsettled(serial))?
+    }
+
     pub(crate) fn acknowledge_confirmed(&mut self, key: Key, serial: u64) -> Result<Answer> {
         self.check_open()?;
         let acks = self.change(key, |subscription, _| {

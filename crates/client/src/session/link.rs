@@ -35,6 +35,10 @@ impl Session {
         self.outage = outage;
     }
 
+    pub(crate) fn outage(&self) -> Option<towline_transport::Error> {
+        self.outage.clone()
+    }
+
     pub(crate) fn link_lost(&mut self, error: &Error, now: Instant) {
         self.drop_link(error);
         self.retire_replies();

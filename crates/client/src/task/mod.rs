@@ -15,6 +15,7 @@ use towline_message::Message;
 use towline_openwire::{MessageDispatch, ShutdownInfo};
 use towline_transport::{self as transport, Failover, Pending};
 
+use crate::cluster::{Claim, Health, MemberId, Placement, Reporter};
 use crate::event::Observers;
 use crate::handle::Sender;
 use crate::options::Settings;
@@ -36,6 +37,20 @@ pub(crate) struct Shared {
     pub(crate) ending: watch::Sender<Option<Result<()>>>,
 }
 
+impl Shared {
+    /// Ends every call, and gives the error that they get. No `ending` means that the task was stopped.
+    pub(crate) fn finish(&self, ending: Option<Result<()>>, pending: &mut Pending<Outgoing, Result<()>>) -> Error {
+        let ending = ending.unwrap_or_else(|| Err(Error::new(ErrorKind::Closed, "the connection's task was stopped")));
+        let error = ending.clone().err().unwrap_or_else(|| Error::closed("connection")).with_outcome(Outcome::NotDone);
+        self.end.get_or_init(|| error.clone());
+        self.session.lock().end(error.clone(), RuntimeClock.now());
+        pending.fail_all(&error.clone().into_transport(transport::ErrorKind::Closed));
+        self.observers.lock().close();
+        self.ending.send_replace(Some(ending));
+        error
+    }
+}
+
 /// A message in the send window.
 pub(crate) struct Outgoing {
     pub(crate) message: Arc<Message>,
@@ -44,9 +59,18 @@ pub(crate) struct Outgoing {
     pub(crate) since: Instant,
     /// Whether an earlier link was given it too.
     pub(crate) is_repeat: bool,
+    /// In a cluster's front: the broker that it must go to, and the one that has it.
+    pub(crate) broker: Option<MemberId>,
+    pub(crate) placement: Option<Placement>,
+    /// In a cluster's member: whether the front still wants it sent there.
+    pub(crate) claim: Option<Claim>,
 }
 
 impl Outgoing {
+    pub(crate) fn new(message: Arc<Message>, sender: Arc<Sender>, since: Instant) -> Self {
+        Self { message, sender, since, is_repeat: false, broker: None, placement: None, claim: None }
+    }
+
     /// A refusal says nothing of the copy that went to the last broker, or of a composite's members before the one that
     /// refused.
     fn outcome_if_refused(&self) -> Outcome {
@@ -63,6 +87,8 @@ pub(crate) struct Task {
     dispatches: Vec<MessageDispatch>,
     batch: Vec<towline_openwire::Frame>,
     link: Link,
+    /// Set in a member of a cluster.
+    reporter: Option<Reporter>,
     /// Set when there is nothing more to do.
     ending: Option<Result<()>>,
 }
@@ -84,13 +110,14 @@ impl Task {
         shared: Arc<Shared>,
         mut failover: Failover<Frame>,
         pending: Pending<Outgoing, Result<()>>,
+        reporter: Option<Reporter>,
     ) -> Self {
         let observed = shared.clone();
         failover.observe(move |status| observed.observers.lock().report(status));
         failover.drain_before_moving(DRAIN_LIMIT);
         let now = RuntimeClock.now();
         let link = Link::Down { since: now, next_check: now };
-        Self { shared, failover, pending, dispatches: Vec::new(), batch: Vec::new(), link, ending: None }
+        Self { shared, failover, pending, dispatches: Vec::new(), batch: Vec::new(), link, reporter, ending: None }
     }
 
     pub(crate) async fn run(mut self) {
@@ -108,6 +135,7 @@ impl Task {
         self.read(cx);
         // Sends are taken in before the session is asked for frames, so that whatever a send relies on goes first.
         while self.pending.poll_expired(cx, || self.failover.outage()).is_ready() {}
+        self.serve_cluster();
         let now = RuntimeClock.now();
         let next_check = self.expire_sends_without_link(now);
         let (next_retry, close_deadline) = {
@@ -142,6 +170,20 @@ impl Task {
         Poll::Pending
     }
 
+    /// Tells a cluster's router of the link, and lets go of the sends that it has taken back.
+    fn serve_cluster(&mut self) {
+        let Some(reporter) = self.reporter.as_mut().filter(|_| self.ending.is_none()) else { return };
+        let outage = self.failover.outage();
+        reporter.link(outage.as_ref());
+        if let Some(outage) = outage {
+            self.pending.for_each(|entry| {
+                if entry.request().claim.as_ref().is_some_and(Claim::is_cancelled) {
+                    entry.fail(outage.clone());
+                }
+            });
+        }
+    }
+
     /// Applies the `timeout` option of `failover:`, and tells when to do so again.
     fn expire_sends_without_link(&mut self, now: Instant) -> Option<Instant> {
         let (Link::Down { since, next_check }, Some(limit)) = (&mut self.link, self.failover.send_timeout()) else {
@@ -166,13 +208,12 @@ impl Task {
 /// However the task ends, by a panic in a layer or with its runtime too, every call ends with it.
 impl Drop for Task {
     fn drop(&mut self) {
-        let stopped = || Err(Error::new(ErrorKind::Closed, "the connection's task was stopped"));
-        let ending = self.ending.take().unwrap_or_else(stopped);
-        let error = ending.clone().err().unwrap_or_else(|| Error::closed("connection")).with_outcome(Outcome::NotDone);
-        self.shared.end.get_or_init(|| error.clone());
-        self.shared.session.lock().end(error.clone(), RuntimeClock.now());
-        self.pending.fail_all(&error.into_transport(transport::ErrorKind::Closed));
-        self.shared.observers.lock().close();
-        self.shared.ending.send_replace(Some(ending));
+        let ending = self.ending.take();
+        // The router must hear of this before it hears of the sends that fail with it.
+        if let Some(reporter) = &mut self.reporter {
+            let error = ending.clone().and_then(Result::err).unwrap_or_else(|| Error::closed("connection"));
+            reporter.report(Health::Ended(error.with_outcome(Outcome::NotDone)));
+        }
+        self.shared.finish(ending, &mut self.pending);
     }
 }

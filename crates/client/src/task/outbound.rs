@@ -62,6 +62,9 @@ impl Task {
             let outgoing = entry.request_mut();
             outgoing.is_repeat = is_repeat;
             let sent = match outgoing.sender.refusal() {
+                _ if outgoing.claim.as_ref().is_some_and(|claim| !claim.write()) => {
+                    Err(transport::Error::new(transport::ErrorKind::Closed, "the cluster took the send back"))
+                }
                 Some(error) => Err(error.clone().into_transport(transport::ErrorKind::Refused)),
                 None => {
                     let mut envelope = Envelope::new(outgoing.message.clone());

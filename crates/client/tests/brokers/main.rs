@@ -18,6 +18,7 @@ macro_rules! on_brokers {
 }
 
 mod acknowledging;
+mod cluster;
 mod examples;
 mod failing_over;
 mod java;

@@ -2,6 +2,7 @@
 
 mod bad_brokers;
 mod bad_input;
+mod cluster;
 mod consuming;
 mod extension;
 mod model;

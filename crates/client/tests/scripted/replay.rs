@@ -66,6 +66,27 @@ async fn what_the_broker_refuses_is_reported_and_forgotten() {
     scene.peer.assert_quiet().await;
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_connections_own_producer_is_replaced_after_a_refusal() {
+    let mut scene = Scene::new().await;
+    scene.hang_up().await;
+    let mut peer = scene.network.accept().await;
+    peer.shake_hands(Duration::ZERO).await;
+    let (id, _) = read!(peer, ConnectionInfo);
+    peer.confirm(id).await;
+    read!(peer, SessionInfo);
+    let (id, refused) = read!(peer, ProducerInfo);
+    peer.refuse(id, ExceptionKind::ResourceAllocation).await;
+    peer.assert_quiet().await;
+
+    let confirmation = scene.connection.send("queue", "a").await.unwrap();
+    let producer = peer.accept_producer().await.producer_id;
+    let (id, sent) = read!(peer, Message);
+    assert!(sent.message.id.producer == producer && producer != refused.producer_id);
+    peer.confirm(id).await;
+    confirmation.await.unwrap();
+}
+
 /// AMQ-2877.
 #[tokio::test(start_paused = true)]
 async fn only_a_pull_that_is_still_awaited_is_reissued() {

@@ -68,6 +68,13 @@ impl Uri {
         &mut self.options
     }
 
+    /// A `failover:` list of these members, with this URI's options.
+    #[must_use]
+    pub fn failover_over(&self, members: impl IntoIterator<Item = Self>) -> Self {
+        let (members, options) = (Some(members.into_iter().collect()), self.options.clone());
+        Self { scheme: "failover".to_owned(), authority: String::new(), path: String::new(), members, options }
+    }
+
     /// Whether both name one peer, however they reach it.
     pub(crate) fn is_same_place(&self, other: &Self) -> bool {
         self.authority.eq_ignore_ascii_case(&other.authority) && (!self.authority.is_empty() || self.path == other.path)

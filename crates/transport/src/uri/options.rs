@@ -46,6 +46,13 @@ impl Options {
         self.given.push(option);
     }
 
+    /// Sets an option, unless it is there already.
+    pub fn set_default(&mut self, name: &str, value: &str) {
+        if self.given.iter().all(|given| given.name != name) {
+            self.given.push(Given { name: name.to_owned(), value: value.to_owned(), follows_secret: false });
+        }
+    }
+
     /// Takes an option as it is.
     pub fn text(&mut self, name: &str) -> Option<String> {
         self.known.push(name.to_owned());

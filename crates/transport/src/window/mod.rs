@@ -99,6 +99,17 @@ impl<R, T> Window<R, T> {
         reply
     }
 
+    /// Like [`push`](Self::push), but the outcome goes to `callback`, as with [`submit_with`](Self::submit_with).
+    pub fn push_with(
+        &self,
+        request: R,
+        deadline: Instant,
+        callback: impl FnOnce(Result<T, RequestError>) + Send + 'static,
+    ) {
+        let completion = Completion::Callback(Box::new(callback));
+        self.enter(Call { request, room: Room::NONE, deadline, completion, waiter: None });
+    }
+
     /// Like [`push`](Self::push), for a request whose outcome nobody wants. It allocates nothing.
     pub fn post(&self, request: R, deadline: Instant) {
         self.enter(Call { request, room: Room::NONE, deadline, completion: Completion::Nobody, waiter: None });

@@ -245,6 +245,16 @@ impl<R, T> Entry<'_, R, T> {
         self.pending.ledger.mark_sent(self.index);
     }
 
+    /// Passes over it: [`next_unsent`](Pending::next_unsent) gives it again only after a [rewind](Pending::rewind).
+    pub fn skip(self) {
+        self.pending.ledger.mark_sent(self.index);
+    }
+
+    /// Notes that no link wrote it after all, so that no peer can have carried it out.
+    pub fn take_back(self) {
+        self.pending.ledger.entry_mut(self.index).was_sent = false;
+    }
+
     /// Ends it with the peer's answer or the protocol's own, and gives the request back.
     pub fn complete(self, answer: T) -> R {
         self.finish(Ok(answer))

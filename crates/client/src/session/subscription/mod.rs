@@ -24,6 +24,7 @@ use crate::{AckMode, Error, ErrorKind, RedeliveryPolicy};
 const LONGEST_PULL: Duration = Duration::from_secs(2);
 
 /// What a subscription needs beyond its [`ConsumerInfo`].
+#[derive(Clone)]
 pub(crate) struct Rules {
     pub(crate) ack_mode: AckMode,
     pub(crate) redelivery: RedeliveryPolicy,

@@ -20,6 +20,13 @@ impl Subscription {
         }
     }
 
+    /// The newest message up to `serial` that the application has yet to settle.
+    pub(in crate::session) fn last_unsettled(&self, serial: u64) -> Option<u64> {
+        let earlier = self.held.range(..self.held.partition_point(|(entry, _)| entry.serial <= serial));
+        let held = earlier.rev().find(|(_, holder)| *holder == Holder::Application).map(|(entry, _)| entry.serial);
+        held.or_else(|| self.orphans.iter().rev().map(|(serial, ..)| *serial).find(|orphan| *orphan <= serial))
+    }
+
     /// Checks that the application still holds the message, on the current link.
     pub(in crate::session) fn locate(&self, serial: u64) -> Result<usize> {
         if serial < self.first_serial_of_link {
