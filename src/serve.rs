@@ -90,6 +90,8 @@ async fn serve(options: &Options, mut registry: registry::Registry) -> Result<()
         store_limit_bytes: options.store_limit,
         transaction_limit_bytes: options.transaction_limit as usize,
         duplicate_window: options.duplicate_window,
+name: options.name.as_str().into(),
+..Config::default()
     };
     let journal = Journal::open(&options.data).map_err(Error::Open)?;
     let (broker, committer) = Broker::open(config, Clock::system(), Box::new(journal)).map_err(Error::Open)?;

@@ -1,19 +1,27 @@
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use towline_store::{Position, Store};
+use towline_message::Text;
+use towline_store::Store;
 
+use crate::HashMap;
+use crate::branches::Branches;
 use crate::catalog::Catalog;
 use crate::client::Client;
 use crate::committer::{Committer, Job, Mailbox};
 use crate::config::{Clock, Config};
 use crate::directory::Directory;
+use crate::drops::{DropCause, Drops};
+use crate::effects::Effects;
 use crate::error::Error;
 use crate::memory::Budget;
 use crate::outbox::{Outbox, Peer};
 use crate::roster::{Identity, Roster};
+use crate::rules::Rules;
+use crate::schedule::Agenda;
 
 /// Sequences start at the time shifted by this much, so that a client never sees one twice across a restart.
 const SEQUENCES_PER_MILLISECOND_LOG2: u32 = 20;
@@ -33,6 +41,9 @@ pub(crate) struct Shared {
     /// Changes whenever a route may have.
     pub(crate) routes_version: AtomicU64,
     pub(crate) roster: Mutex<Roster>,
+    pub(crate) branches: Mutex<Branches>,
+    pub(crate) agenda: Agenda,
+    pub(crate) drops: Mutex<Drops>,
     pub(crate) at_store_limit: AtomicBool,
     pub(crate) disk_full: AtomicBool,
     sequence: AtomicU64,
@@ -41,17 +52,12 @@ pub(crate) struct Shared {
 impl Shared {
     /// A number that no message, list or consumer has had.
     pub(crate) fn next_sequence(&self) -> u64 {
-        self.sequence.fetch_add(1, Ordering::Relaxed)
+        self.next_sequences(1)
     }
 
-    /// A position after every message so far.
-    pub(crate) fn next_position(&self) -> Position {
-        self.next_positions(1)
-    }
-
-    /// The first of `count` such positions in a row.
-    pub(crate) fn next_positions(&self, count: usize) -> Position {
-        Position { rank: 0, sequence: self.sequence.fetch_add(count as u64, Ordering::Relaxed) }
+    /// The first of `count` such numbers in a row.
+    pub(crate) fn next_sequences(&self, count: usize) -> u64 {
+        self.sequence.fetch_add(count as u64, Ordering::Relaxed)
     }
 }
 
@@ -64,10 +70,13 @@ impl Broker {
     ) -> Result<(Self, Committer), towline_store::Error> {
         let catalog = Catalog::load(&mut *store)?;
         let lists = store.lists()?;
-        let highest = lists.iter().map(|list| list.last_sequence).chain(catalog.lists().map(|list| list.0)).max();
+        let in_lists = lists.iter().flat_map(|summary| [summary.list.0, summary.last_sequence]);
+        let highest = in_lists.chain(catalog.lists().map(|list| list.0)).max();
         let by_time = clock.now().max(0).cast_unsigned() << SEQUENCES_PER_MILLISECOND_LOG2;
+        let memory = Budget::new(config.memory_limit_bytes);
         let shared = Arc::new(Shared {
-            memory: Budget::new(config.memory_limit_bytes),
+            agenda: Agenda::new(&memory),
+            memory,
             transaction_memory: Budget::new(config.transaction_limit_bytes),
             config,
             clock,
@@ -75,6 +84,8 @@ impl Broker {
             directory: RwLock::default(),
             routes_version: AtomicU64::new(0),
             roster: Mutex::default(),
+            branches: Mutex::default(),
+            drops: Mutex::default(),
             at_store_limit: AtomicBool::new(false),
             disk_full: AtomicBool::new(false),
             sequence: AtomicU64::new(by_time.max(highest.unwrap_or(0)) + 1),
@@ -85,9 +96,37 @@ impl Broker {
             catalog.queues.len(),
             catalog.subscriptions.len()
         );
-        shared.directory.write().recover(&shared, catalog, &lists)?;
-        let committer = Committer::new(shared.clone(), store)?;
-        Ok((Self(shared), committer))
+        let mut unclaimed: HashMap<_, _> = lists.into_iter().map(|summary| (summary.list, summary)).collect();
+        shared.directory.write().recover(&shared, catalog, &mut unclaimed)?;
+        let committer = Committer::new(shared.clone(), store, &mut unclaimed)?;
+        for (list, summary) in unclaimed {
+            tracing::warn!(
+                "list {} has {} messages but no destination; they are left as they are",
+                list.0,
+                summary.entries
+            );
+        }
+        let broker = Self(shared);
+        broker.apply(broker.0.config.rules.clone());
+        Ok((broker, committer))
+    }
+
+    /// Replaces the rules. Consumers that they forbid are closed, and whatever they allow goes on.
+    pub fn apply(&self, rules: Rules) {
+        let mut effects = Effects::default();
+        self.0.directory.write().apply(&self.0, Arc::new(rules), &mut effects);
+        effects.apply(&self.0);
+        self.0.roster.lock().alert_all();
+    }
+
+    /// What tells this broker from all others.
+    pub fn id(&self) -> &Text {
+        &self.0.config.id
+    }
+
+    /// How many messages have been dropped since the start.
+    pub fn dropped(&self) -> BTreeMap<DropCause, u64> {
+        self.0.drops.lock().totals.clone()
     }
 
     /// Logs a connection in. If one with the same id is still there, it is displaced first.

@@ -1,5 +1,7 @@
 //! The records that say whose backlog each list of the store is.
 
+use std::fmt;
+
 use bytes::Bytes;
 use towline_message::{Destination, Text};
 use towline_store::{Change, List, Store};
@@ -11,6 +13,12 @@ use crate::record::{Reader, Table, Unreadable, Writer};
 pub(crate) struct SubscriptionName {
     pub(crate) client_id: Text,
     pub(crate) name: Text,
+}
+
+impl fmt::Display for SubscriptionName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "durable subscription {:?} of client {:?}", self.name, self.client_id)
+    }
 }
 
 /// What a durable subscription collects. Subscribing on other terms starts it afresh.
@@ -68,9 +76,9 @@ pub(crate) fn delete(table: Table, list: List) -> Vec<Change> {
 }
 
 fn key(table: Table, list: List) -> Bytes {
-    Writer::key(table).number(list.0.cast_signed()).finish()
+    Writer::key(table).unsigned(list.0).finish()
 }
 
 fn list_of(key: &[u8]) -> Result<List, Unreadable> {
-    Ok(List(Reader::key(key).number()?.cast_unsigned()))
+    Ok(List(Reader::key(key).unsigned()?))
 }

@@ -1,9 +1,12 @@
 use std::mem;
 use std::sync::Arc;
 
+use towline_message::Destination;
+
 use crate::broker::Shared;
 use crate::committer::Job;
 use crate::consumer::Consumer;
+use crate::drops::DropCause;
 use crate::outbox::Outbox;
 use crate::queue::Queue;
 
@@ -15,11 +18,20 @@ pub(crate) struct Effects {
     queues: Vec<Arc<Queue>>,
     consumers: Vec<Arc<Consumer>>,
     outboxes: Vec<Arc<Outbox>>,
+    drops: Vec<(Destination, DropCause, u64)>,
 }
 
 impl Effects {
     pub(crate) fn submit(&mut self, job: Job) {
         self.jobs.push(job);
+    }
+
+    pub(crate) fn count_drops(&mut self, destination: &Destination, cause: DropCause, count: u64) {
+        match self.drops.last_mut() {
+            Some(last) if (&last.0, last.1) == (destination, cause) => last.2 += count,
+            _ if count > 0 => self.drops.push((destination.clone(), cause, count)),
+            _ => {}
+        }
     }
 
     pub(crate) fn dispatch(&mut self, queue: Arc<Queue>) {
@@ -42,7 +54,10 @@ impl Effects {
         loop {
             shared.mailbox.post(&mut self.jobs);
             if self.queues.is_empty() && self.consumers.is_empty() && self.outboxes.is_empty() {
-                return;
+                return self
+                    .drops
+                    .drain(..)
+                    .for_each(|(from, cause, count)| shared.drops.lock().count(from, cause, count));
             }
             let now = shared.clock.now();
             self.drain(|effects| &mut effects.consumers, |consumer, effects| consumer.resume(now, effects));

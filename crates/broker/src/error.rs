@@ -15,7 +15,13 @@ pub enum ErrorKind {
     InvalidDestination,
     /// The selector does not parse.
     InvalidSelector,
-    /// The destination or subscription has a consumer.
+    /// The message asks for something that cannot be, such as a schedule that does not parse.
+    InvalidMessage,
+    /// The user lacks the right.
+    Denied,
+    /// There is no such XA branch.
+    UnknownBranch,
+    /// The destination or subscription has a consumer, or the XA branch is another connection's.
     InUse,
     /// The disk is full, or a limit is reached.
     NoRoom,
@@ -29,6 +35,15 @@ impl Error {
     /// A refusal of that kind.
     pub fn new(kind: ErrorKind, message: impl Into<Box<str>>) -> Self {
         Self { kind, message: message.into() }
+    }
+
+    /// Refuses one more when there are `count` already.
+    pub(crate) fn check_limit(count: usize, limit: usize, what: &str) -> Result<(), Self> {
+        if count < limit {
+            Ok(())
+        } else {
+            Err(Self::new(ErrorKind::NoRoom, format!("the limit of {limit} {what} is reached")))
+        }
     }
 
     /// What kind of refusal this is.

@@ -1,4 +1,4 @@
-//! The broker core: destinations, subscriptions, dispatch, transactions and flow control.
+//! The broker core: destinations, subscriptions, dispatch, transactions, flow control and schedules.
 //!
 //! It knows no socket and no wire protocol. A front end turns the frames of one read into calls on a [`Client`], ends
 //! with [`Client::flush`], and writes out the [`Event`]s that its [`Outbox`] collects. Whatever needs the store goes to
@@ -6,6 +6,8 @@
 //!
 //! Locks are taken in one order: directory, queue, consumer, outbox. None is held while a socket is written.
 
+mod advisory;
+mod branches;
 mod broker;
 mod catalog;
 mod client;
@@ -13,6 +15,7 @@ mod committer;
 mod config;
 mod consumer;
 mod directory;
+mod drops;
 mod effects;
 mod error;
 mod memory;
@@ -21,15 +24,24 @@ mod queue;
 mod ranges;
 mod record;
 mod roster;
+mod rules;
+mod schedule;
 
+pub use advisory::Subject;
+pub use branches::Xid;
 pub use broker::Broker;
 pub use client::{Client, Flow, Pull, Subscribe, TransactionId};
 pub use committer::Committer;
 pub use config::{Clock, Config};
 pub use consumer::{Ack, AckKind, LastDelivered};
+pub use drops::DropCause;
 pub use error::{Error, ErrorKind};
-pub use outbox::{Delivery, Event, Notice, Outbox, Peer, Receipt};
+pub use outbox::{Delivery, Event, Outbox, Peer, Receipt};
 pub use roster::Identity;
+pub use rules::{
+    Composite, DeadLetterQueue, DeadLetters, Forward, Grant, Limits, Policy, Redelivery, Retention, Rules,
+    SlowConsumers, Users, VirtualTopic, WhenFull,
+};
 
 // Names come from peers, so the hasher is seeded at random.
 type HashMap<K, V> = foldhash::HashMap<K, V>;

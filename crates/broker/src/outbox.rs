@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use parking_lot::Mutex;
 use towline_message::{ConsumerId, Destination, Message, ProducerId};
 
+use crate::advisory::Subject;
+use crate::branches::Xid;
 use crate::consumer::Consumer;
 use crate::effects::Effects;
 use crate::error::Error;
@@ -55,10 +57,14 @@ pub enum Event {
     Delivery(Delivery),
     /// A pull came to nothing, or a browser has seen everything.
     Nothing(ConsumerId),
-    /// An advisory.
-    Notice(ConsumerId, Arc<Notice>),
+    /// The broker has closed a consumer, for this reason.
+    Closed(ConsumerId, Error),
     /// A request's outcome.
     Outcome(Receipt, Result<(), Error>),
+    /// The XA branch to be prepared had no work, and has ended.
+    ReadOnly(Receipt),
+    /// The XA branches that are prepared.
+    InDoubt(Receipt, Vec<Xid>),
 }
 
 /// A message on its way to one consumer.
@@ -76,6 +82,8 @@ pub struct Delivery {
     pub redeliveries: u32,
     /// Whether it starts a message group for this consumer.
     pub first_in_group: bool,
+    /// What it is about, if it is an advisory.
+    pub subject: Option<Arc<Subject>>,
 }
 
 impl Delivery {
@@ -84,19 +92,6 @@ impl Delivery {
         let sent_to = &self.message.destination;
         if *sent_to == self.destination { self.message.original_destination.as_ref() } else { Some(sent_to) }
     }
-}
-
-/// The news that a temporary destination was made or deleted.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
-    /// The advisory topic that carries it.
-    pub topic: Destination,
-    /// The broker's number for it.
-    pub sequence: u64,
-    /// The temporary destination.
-    pub subject: Destination,
-    /// Whether it exists from now on.
-    pub exists: bool,
 }
 
 /// The events that wait for one connection's socket.
@@ -108,6 +103,8 @@ pub struct Outbox {
     /// The connection is not being read, and wants to be woken when that may change.
     paused: AtomicBool,
     displaced: AtomicBool,
+    /// Something that the connection waits for or abides by has changed.
+    alerted: AtomicBool,
 }
 
 struct State {
@@ -143,6 +140,7 @@ impl Outbox {
             unfinished_bytes: AtomicUsize::new(0),
             paused: AtomicBool::new(false),
             displaced: AtomicBool::new(false),
+            alerted: AtomicBool::new(false),
         })
     }
 
@@ -238,8 +236,18 @@ impl Outbox {
         self.paused.store(paused, SeqCst);
     }
 
-    pub(crate) fn wake(&self) {
+    /// Has the connection look again at its rules, its consumers and the sends that it holds back.
+    pub(crate) fn alert(&self) {
+        self.alerted.store(true, SeqCst);
         self.peer.wake();
+    }
+
+    pub(crate) fn take_alert(&self) -> bool {
+        self.alerted.load(SeqCst) && self.alerted.swap(false, SeqCst)
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.state.lock().closed
     }
 
     pub(crate) fn displace(&self) {
@@ -280,7 +288,7 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         self.outbox.unfinished_bytes.fetch_sub(self.charge.bytes(), SeqCst);
         if self.outbox.paused.load(SeqCst) {
-            self.outbox.wake();
+            self.outbox.peer.wake();
         }
     }
 }

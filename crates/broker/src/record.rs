@@ -10,7 +10,9 @@ pub(crate) enum Table {
     Connection = b'c',
     Producer = b'p',
     Queue = b'q',
+    Resolved = b'r',
     Subscription = b's',
+    Branch = b'x',
 }
 
 /// A record that its checksum vouches for, but that this version cannot read.
@@ -37,15 +39,23 @@ impl Writer {
         self
     }
 
+    pub(crate) fn unsigned(self, number: u64) -> Self {
+        self.number(number.cast_signed())
+    }
+
     pub(crate) fn flag(mut self, flag: bool) -> Self {
         self.0.put_u8(flag.into());
         self
     }
 
-    pub(crate) fn text(mut self, text: &Text) -> Self {
-        self.0.put_u32(text.java_bytes().len() as u32);
-        self.0.put_slice(text.java_bytes());
+    pub(crate) fn bytes(mut self, bytes: &[u8]) -> Self {
+        self.0.put_u32(bytes.len() as u32);
+        self.0.put_slice(bytes);
         self
+    }
+
+    pub(crate) fn text(self, text: &Text) -> Self {
+        self.bytes(text.java_bytes())
     }
 
     pub(crate) fn finish(self) -> Bytes {
@@ -72,12 +82,20 @@ impl<'a> Reader<'a> {
         self.0.try_get_i64().map_err(|_| Unreadable)
     }
 
+    pub(crate) fn unsigned(&mut self) -> Result<u64, Unreadable> {
+        self.number().map(i64::cast_unsigned)
+    }
+
     pub(crate) fn flag(&mut self) -> Result<bool, Unreadable> {
         self.0.try_get_u8().map(|byte| byte != 0).map_err(|_| Unreadable)
     }
 
-    pub(crate) fn text(&mut self) -> Result<Text, Unreadable> {
+    pub(crate) fn bytes(&mut self) -> Result<&'a [u8], Unreadable> {
         let length = self.0.try_get_u32().map_err(|_| Unreadable)?;
-        self.0.split_off(..length as usize).map(Text::from_java).ok_or(Unreadable)
+        self.0.split_off(..length as usize).ok_or(Unreadable)
+    }
+
+    pub(crate) fn text(&mut self) -> Result<Text, Unreadable> {
+        self.bytes().map(Text::from_java)
     }
 }

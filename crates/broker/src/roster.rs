@@ -7,13 +7,28 @@ use crate::HashMap;
 use crate::error::{Error, ErrorKind};
 use crate::outbox::Outbox;
 
-/// Who a connection says it is.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Who a connection is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
     /// Chosen by the client, and kept when it reconnects.
     pub connection_id: Text,
     /// The JMS client id, which one connection has at a time.
     pub client_id: Text,
+    /// The user that it has proved to be; none if it is anonymous.
+    pub user: Option<Text>,
+    /// Where it comes from, for advisories.
+    pub address: Option<Text>,
+    /// Whether it may send again, after a reconnect, what it has sent before. Only then are its sends recorded.
+    pub repeats_sends: bool,
+}
+
+impl Identity {
+    /// What its sends and branches are known by. Connection ids are no secret, so each user has its own.
+    pub(crate) fn key(&self) -> Text {
+        self.user
+            .as_ref()
+            .map_or_else(|| self.connection_id.clone(), |user| format!("{user:?}@{}", self.connection_id).into())
+    }
 }
 
 /// The connections that are logged in.
@@ -25,6 +40,7 @@ pub(crate) struct Roster {
 }
 
 struct Seat {
+    user: Option<Text>,
     outbox: Arc<Outbox>,
     successors: Vec<Waker>,
 }
@@ -37,11 +53,16 @@ impl Roster {
             return Poll::Ready(Err(Error::new(ErrorKind::ClientIdInUse, problem)));
         }
         if let Some(seat) = self.connections.get_mut(&who.connection_id) {
+            if seat.user != who.user {
+                let problem = format!("connection id {:?} is another user's", who.connection_id);
+                return Poll::Ready(Err(Error::new(ErrorKind::Denied, problem)));
+            }
             seat.successors.push(cx.waker().clone());
             seat.outbox.displace();
             return Poll::Pending;
         }
-        self.connections.insert(who.connection_id.clone(), Seat { outbox: outbox.clone(), successors: Vec::new() });
+        let seat = Seat { user: who.user.clone(), outbox: outbox.clone(), successors: Vec::new() };
+        self.connections.insert(who.connection_id.clone(), seat);
         self.client_ids.insert(who.client_id.clone(), who.connection_id.clone());
         Poll::Ready(Ok(()))
     }
@@ -51,7 +72,7 @@ impl Roster {
         self.connections.remove(&who.connection_id).into_iter().flat_map(|seat| seat.successors).for_each(Waker::wake);
     }
 
-    pub(crate) fn wake_all(&self) {
-        self.connections.values().for_each(|seat| seat.outbox.wake());
+    pub(crate) fn alert_all(&self) {
+        self.connections.values().for_each(|seat| seat.outbox.alert());
     }
 }

@@ -17,7 +17,8 @@ pub enum DestinationKind {
 }
 
 impl DestinationKind {
-    const ALL: [Self; 4] = [Self::Queue, Self::Topic, Self::TempQueue, Self::TempTopic];
+    /// Every kind.
+    pub const ALL: [Self; 4] = [Self::Queue, Self::Topic, Self::TempQueue, Self::TempTopic];
 
     /// Whether this is a queue, temporary or not.
     pub fn is_queue(self) -> bool {

@@ -46,6 +46,14 @@ impl Properties {
         Self(Some(encoded.into()))
     }
 
+    /// A copy without the properties of these names.
+    #[must_use]
+    pub fn without(&self, names: &[&str]) -> Self {
+        let others =
+            self.entries().map_while(Result::ok).filter(|entry| !names.iter().any(|name| entry.is_named(name)));
+        Self(Some(value::write_counted(others, |out, other| out.extend_from_slice(other.bytes)).into()))
+    }
+
     fn entries(&self) -> impl Iterator<Item = Result<Entry<'_>, ValueError>> {
         self.0.iter().flat_map(|map| value::entries(map))
     }

@@ -12,4 +12,4 @@ pub use contract::{
 #[cfg(feature = "simulation")]
 pub use disk::FaultyDisk;
 pub use disk::{Disk, DiskFile, RealDisk, Task};
-pub use journal::{Activity, Journal, JournalError, JournalOptions};
+pub use journal::{Activity, Journal, JournalError, JournalOptions, stored_bytes};

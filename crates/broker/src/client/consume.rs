@@ -7,6 +7,7 @@ use super::{Client, TransactionId};
 use crate::catalog::SubscriptionName;
 use crate::committer::{Cause, Job};
 use crate::consumer::{Ack, AckKind, Consumer, ConsumerKey, LastDelivered};
+use crate::directory::check_reader;
 use crate::error::{Error, ErrorKind};
 use crate::outbox::{Event, Receipt};
 
@@ -19,6 +20,8 @@ pub struct Subscribe {
     pub destination: Destination,
     /// How many messages it may hold that its application has not seen. With 0 it gets only what it pulls.
     pub prefetch: u32,
+    /// Whether that is only its library's default, which a policy may replace.
+    pub has_default_prefetch: bool,
     /// A JMS selector; a blank one selects everything.
     pub selector: Option<Text>,
     /// The name of its durable subscription.
@@ -31,9 +34,17 @@ pub struct Subscribe {
     pub exclusive: bool,
     /// Consumers with a lower priority get only what it has no room for.
     pub priority: i8,
+    /// Whether it starts with what its topics have retained.
+    pub retroactive: bool,
+    /// How many of a topic's messages may wait for it, unless it is durable. Past that, the oldest are dropped.
+    pub pending_limit: Option<u64>,
 }
 
 impl Subscribe {
+    pub(crate) fn durable_name(&self) -> Option<&Text> {
+        self.durable_name.as_ref().filter(|_| !self.destination.kind.is_queue())
+    }
+
     pub(crate) fn selector(&self) -> Option<&Text> {
         self.selector.as_ref().filter(|selector| !selector.trim().is_empty())
     }
@@ -49,22 +60,51 @@ pub enum Pull {
 }
 
 impl Client {
-    /// Opens a consumer, unless it is open.
-    pub fn open_consumer(&mut self, request: &Subscribe) -> Result<(), Error> {
-        if self.consumers.contains_key(&request.id) {
-            return Ok(());
+    /// Opens a consumer, unless it is open, and returns its prefetch.
+    pub fn open_consumer(&mut self, mut request: Subscribe) -> Result<u32, Error> {
+        if let Some(open) = self.consumers.get(&request.id) {
+            return Ok(open.request.prefetch);
         }
+        let (open, limit) = (self.consumers.len() + self.evicted.len(), self.rules.limits.consumers_per_connection);
+        Error::check_limit(open, limit, "consumers for a connection")?;
         // A browser must not see what was acknowledged just before.
         self.seal();
-        let consumer = Consumer::new(ConsumerKey(self.shared.next_sequence()), request, self.outbox.clone())?;
-        let mut directory = self.shared.directory.write();
-        directory.add_consumer(&self.shared, &self.identity, request, &consumer, &mut self.batch.effects)?;
-        self.consumers.insert(request.id.clone(), consumer);
-        Ok(())
+        if request.has_default_prefetch {
+            request.prefetch = self.rules.policy(&request.destination).prefetch.unwrap_or(request.prefetch);
+        }
+        let (key, id, prefetch) = (ConsumerKey(self.shared.next_sequence()), request.id.clone(), request.prefetch);
+        let consumer = Consumer::new(key, request, self.identity.clone(), self.outbox.clone())?;
+        self.shared.directory.write().add_consumer(&self.shared, &consumer, &mut self.batch.effects)?;
+        self.evicted.remove(&id);
+        self.consumers.insert(id, consumer);
+        Ok(prefetch)
+    }
+
+    /// Closes the consumers that have lost their right, or have stopped acknowledging.
+    pub(super) fn review_consumers(&mut self) {
+        let mut evictions = Vec::new();
+        for (id, consumer) in &self.consumers {
+            let broken_rule = consumer.broken_rule();
+            self.is_slow |= broken_rule.is_some_and(|rule| rule.close_connection);
+            let too_slow = broken_rule.map(|rule| {
+                Error::new(
+                    ErrorKind::IllegalState,
+                    format!("consumer {id} acknowledged nothing for {:?}", rule.ack_timeout),
+                )
+            });
+            evictions.extend(check_reader(&self.rules, consumer).err().or(too_slow).map(|cause| (id.clone(), cause)));
+        }
+        for (id, cause) in evictions {
+            tracing::warn!(client = ?self.identity.client_id, cause = ?cause.to_string(), "closed a consumer");
+            self.close_consumer(&id, LastDelivered::Unknown);
+            self.outbox.push(Event::Closed(id.clone(), cause.clone()), &mut self.batch.effects);
+            self.evicted.insert(id, cause);
+        }
     }
 
     /// Closes a consumer, and hands on what it has not acknowledged.
     pub fn close_consumer(&mut self, id: &ConsumerId, last: LastDelivered) {
+        self.evicted.remove(id);
         if let Some(consumer) = self.consumers.remove(id) {
             self.shared.directory.write().remove_consumer(&self.shared, &consumer, last, &mut self.batch.effects);
         }
@@ -73,7 +113,7 @@ impl Client {
     /// Removes one of this client's durable subscriptions, with its messages.
     pub fn unsubscribe(&mut self, name: Text) -> Result<(), Error> {
         let name = SubscriptionName { client_id: self.identity.client_id.clone(), name };
-        self.shared.directory.write().unsubscribe(&self.shared, &name)
+        self.shared.directory.write().unsubscribe(&self.shared, &name, &self.identity, &mut self.batch.effects)
     }
 
     /// Changes a consumer's prefetch.
@@ -99,7 +139,7 @@ impl Client {
     }
 
     /// Applies an acknowledgement. The receipt is answered once it is on disk, or has joined its transaction.
-    pub fn acknowledge(&mut self, id: &ConsumerId, ack: &Ack, transaction: Option<TransactionId>, receipt: Receipt) {
+    pub fn acknowledge(&mut self, id: &ConsumerId, ack: &Ack, transaction: Option<&TransactionId>, receipt: Receipt) {
         let consumes = matches!(ack.kind, AckKind::Consumed | AckKind::ConsumedOne);
         let outcome = match transaction {
             Some(transaction) if consumes => self.acknowledge_in(transaction, id, ack),
@@ -112,9 +152,12 @@ impl Client {
         self.answer(receipt, outcome);
     }
 
-    fn acknowledge_in(&mut self, transaction: TransactionId, id: &ConsumerId, ack: &Ack) -> Result<(), Error> {
-        let transaction = self.transactions.get_mut(&transaction).ok_or_else(|| not_begun(transaction))?;
-        let Some(consumer) = self.consumers.get(id) else { return Ok(()) };
+    fn acknowledge_in(&mut self, transaction: &TransactionId, id: &ConsumerId, ack: &Ack) -> Result<(), Error> {
+        let transaction = self.transactions.get_mut(transaction).ok_or_else(|| not_begun(transaction))?;
+        let Some(consumer) = self.consumers.get(id) else {
+            // The messages of a consumer that the broker has closed have gone to others.
+            return self.evicted.get(id).cloned().map_or(Ok(()), Err).inspect_err(|cause| transaction.fail(cause));
+        };
         let acknowledgements = &mut transaction.acknowledgements;
         check_size(acknowledgements.count() + ack.count)
             .and_then(|()| consumer.acknowledge(ack, true, acknowledgements.of(consumer), &mut self.batch.effects))

@@ -1,13 +1,12 @@
-//! Sends that wait for room on disk, while the rest of their connection goes on.
+//! Sends that wait for room, while the rest of their connection goes on.
 
-use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
-use towline_message::{Message, ProducerId};
+use towline_message::{Message, Millis, ProducerId};
 
 use super::Client;
-use super::transaction::Transaction;
-use crate::HashMap;
+use super::transaction::{Commit, Ending, Transaction};
 use crate::committer::Lifecycle;
 use crate::outbox::Receipt;
 
@@ -17,12 +16,16 @@ const HOLD_LIMIT_BYTES: usize = 16 << 20;
 /// Something that a producer does, and that has to keep its order.
 pub(super) enum Step {
     Send(Arc<Message>, Receipt),
-    Commit(Box<Transaction>, Receipt),
+    Commit(Box<Commit>, Receipt),
     Record(Lifecycle),
     ConfirmWithRoom(Receipt),
 }
 
 impl Step {
+    pub(super) fn commit(work: Transaction, ending: Ending, receipt: Receipt, asked_at: Millis) -> Self {
+        Self::Commit(Box::new(Commit { work, ending, asked_at }), receipt)
+    }
+
     fn bytes(&self) -> usize {
         size_of::<Self>() + if let Self::Send(message, _) = self { message.memory_bytes() } else { 0 }
     }
@@ -34,73 +37,70 @@ impl Step {
 
 #[derive(Default)]
 pub(super) struct Hold {
-    steps: VecDeque<Step>,
-    /// How many of the steps are sends of each producer.
-    producers: HashMap<ProducerId, usize>,
+    steps: Vec<Step>,
+    /// Whose sends are among the steps.
+    producers: foldhash::HashSet<ProducerId>,
+    sessions: foldhash::HashSet<i64>,
     bytes: usize,
-    one_way: usize,
+    has_one_way: bool,
 }
 
 impl Hold {
     pub(super) fn is_empty(&self) -> bool {
         self.steps.is_empty()
     }
+
     /// A client that neither waits for a reply nor has a window can be slowed down in no other way.
     pub(super) fn stops_reading(&self) -> bool {
-        self.one_way > 0 || self.bytes >= HOLD_LIMIT_BYTES
+        self.has_one_way || self.bytes >= HOLD_LIMIT_BYTES
     }
 
     fn is_ahead_of(&self, step: &Step) -> bool {
         !self.steps.is_empty()
             && match step {
-                Step::Send(message, _) => self.producers.contains_key(&message.id.producer),
-                Step::Commit(transaction, _) => transaction.senders().any(|sender| self.producers.contains_key(sender)),
-                Step::Record(_) | Step::ConfirmWithRoom(_) => true,
+                Step::Send(message, _) => self.producers.contains(&message.id.producer),
+                Step::Commit(commit, _) => commit.work.senders().any(|sender| self.producers.contains(sender)),
+                Step::Record(event) => event.session().is_none_or(|session| self.sessions.contains(&session)),
+                Step::ConfirmWithRoom(_) => true,
             }
     }
 
-    fn count_in(&mut self, step: &Step) {
+    fn push(&mut self, step: Step) {
         self.bytes += step.bytes();
-        self.one_way += usize::from(step.is_one_way());
-        if let Step::Send(message, _) = step {
-            *self.producers.entry(message.id.producer.clone()).or_default() += 1;
+        self.has_one_way |= step.is_one_way();
+        match &step {
+            Step::Send(message, _) => self.note_sender(&message.id.producer),
+            Step::Commit(commit, _) => commit.work.senders().for_each(|sender| self.note_sender(sender)),
+            Step::Record(_) | Step::ConfirmWithRoom(_) => {}
         }
+        self.steps.push(step);
     }
 
-    fn count_out(&mut self, step: &Step) {
-        self.bytes -= step.bytes();
-        self.one_way -= usize::from(step.is_one_way());
-        if let Step::Send(message, _) = step
-            && let Some(count) = self.producers.get_mut(&message.id.producer)
-        {
-            *count -= 1;
-            if *count == 0 {
-                self.producers.remove(&message.id.producer);
-            }
+    fn note_sender(&mut self, producer: &ProducerId) {
+        if !self.producers.contains(producer) {
+            self.producers.insert(producer.clone());
+            self.sessions.insert(producer.session);
         }
     }
 }
 
 impl Client {
     pub(super) fn take_step(&mut self, step: Step) {
-        let waiting = if self.hold.is_ahead_of(&step) { Some(step) } else { self.try_step(step, true) };
-        let Some(step) = waiting else { return };
         let was_reading = !self.hold.stops_reading();
-        self.hold.count_in(&step);
-        self.hold.steps.push_back(step);
+        self.take_or_hold(step, true);
         if was_reading && self.hold.stops_reading() {
-            tracing::warn!(client = ?self.identity.client_id, "paused: it sends without waiting, and the store has no room");
+            tracing::warn!(client = ?self.identity.client_id, "paused: it sends without waiting, and there is no room");
         }
     }
 
-    /// Lets held steps go on, in order, while there is room. A connection that ends has them all taken `regardless`.
+    /// Lets go on, in order, the held steps that now have room. A connection that ends has them all taken `regardless`.
     pub(super) fn release_held(&mut self, regardless: bool) {
-        while let Some(step) = self.hold.steps.pop_front() {
-            self.hold.count_out(&step);
-            if let Some(step) = self.try_step(step, !regardless) {
-                self.hold.count_in(&step);
-                return self.hold.steps.push_front(step);
-            }
+        mem::take(&mut self.hold).steps.into_iter().for_each(|step| self.take_or_hold(step, !regardless));
+    }
+
+    fn take_or_hold(&mut self, step: Step, may_wait: bool) {
+        if let Some(step) = if self.hold.is_ahead_of(&step) { Some(step) } else { self.try_step(step, may_wait) } {
+            self.hold.push(step);
         }
     }
 
@@ -110,14 +110,9 @@ impl Client {
             Step::Send(ref message, ref receipt) => {
                 return (!self.try_send(message, receipt, may_wait)).then_some(step);
             }
-            Step::Commit(ref transaction, ref receipt)
-                if may_wait && self.lacks_room(receipt) && self.adds_to_store(transaction) =>
-            {
-                return Some(step);
-            }
-            Step::Commit(transaction, receipt) => self.submit_commit(*transaction, receipt),
+            Step::Commit(commit, receipt) => return self.try_commit(commit, receipt, may_wait),
             Step::Record(event) => self.record(event),
-            Step::ConfirmWithRoom(ref receipt) if self.lacks_room(receipt) => return Some(step),
+            Step::ConfirmWithRoom(ref receipt) if self.store_lacks_room(receipt) => return Some(step),
             Step::ConfirmWithRoom(receipt) => self.confirm(receipt),
         }
         None

@@ -3,16 +3,19 @@
 mod consume;
 mod hold;
 mod produce;
+mod room;
 mod transaction;
+mod xa;
 
 use std::mem;
 use std::sync::Arc;
 
-use towline_message::{ConsumerId, Destination, ProducerId, Text};
+use towline_message::{ConsumerId, Destination, Millis, ProducerId, Text};
 
 pub use self::consume::{Pull, Subscribe};
 use self::hold::{Hold, Step};
-use self::transaction::Transaction;
+pub(crate) use self::produce::Producer;
+pub(crate) use self::transaction::Transaction;
 pub use self::transaction::TransactionId;
 use crate::HashMap;
 use crate::broker::Shared;
@@ -23,6 +26,7 @@ use crate::effects::Effects;
 use crate::error::Error;
 use crate::outbox::{Outbox, Receipt, Ticket};
 use crate::roster::Identity;
+use crate::rules::Rules;
 
 /// A connection is not read from while the committer has this much of its work: several large group commits.
 const UNFINISHED_LIMIT_BYTES: usize = 4 << 20;
@@ -38,6 +42,8 @@ pub enum Flow {
     Displaced,
     /// Close it: its client has stopped reading.
     Abandoned,
+    /// Close it: one of its consumers has stopped acknowledging.
+    Slow,
 }
 
 /// A connection that is logged in.
@@ -46,10 +52,16 @@ pub enum Flow {
 /// Dropping the client rolls its transactions back and hands its unacknowledged messages on.
 pub struct Client {
     shared: Arc<Shared>,
-    identity: Identity,
+    identity: Arc<Identity>,
+    /// What its sends and branches are known by.
+    key: Text,
+    rules: Arc<Rules>,
     outbox: Arc<Outbox>,
     routes: Routes,
+    producers: HashMap<ProducerId, Producer>,
     consumers: HashMap<ConsumerId, Arc<Consumer>>,
+    /// The consumers that the broker has closed, until their client closes them too.
+    evicted: HashMap<ConsumerId, Error>,
     transactions: HashMap<TransactionId, Transaction>,
     temporary: foldhash::HashSet<Destination>,
     hold: Hold,
@@ -61,6 +73,7 @@ pub struct Client {
     /// Its close took held sends past the store's limit. The close is then held back in their place, or a connection
     /// for each send would never be.
     has_overdrawn: bool,
+    is_slow: bool,
     is_closed: bool,
 }
 
@@ -76,19 +89,29 @@ struct Batch {
 
 impl Client {
     pub(crate) fn new(shared: Arc<Shared>, identity: Identity, outbox: Arc<Outbox>) -> Self {
+        let (identity, mut batch) = (Arc::new(identity), Batch::default());
+        let mut directory = shared.directory.write();
+        directory.add_connection(&shared, &identity, &mut batch.effects);
+        let rules = directory.rules.clone();
+        drop(directory);
         let mut client = Self {
             shared,
-            identity,
+            key: identity.key(),
+            rules,
             outbox,
-            routes: Routes::default(),
+            routes: Routes::of(identity.clone()),
+            identity,
+            producers: HashMap::default(),
+            evicted: HashMap::default(),
             consumers: HashMap::default(),
             transactions: HashMap::default(),
             temporary: foldhash::HashSet::default(),
             hold: Hold::default(),
-            batch: Batch::default(),
+            batch,
             acked: Vec::new(),
             owes_sync: false,
             has_overdrawn: false,
+            is_slow: false,
             is_closed: false,
         };
         client.record(Lifecycle::Connected);
@@ -119,7 +142,11 @@ impl Client {
 
     /// Ends a batch: hands its work to the committer, dispatches, and has every touched connection written.
     pub fn flush(&mut self) -> Flow {
-        self.release_held(false);
+        if self.outbox.take_alert() {
+            self.rules = self.shared.directory.read().rules.clone();
+            self.review_consumers();
+            self.release_held(false);
+        }
         self.seal();
         self.batch.effects.flush(self.outbox.clone());
         self.batch.effects.apply(&self.shared);
@@ -129,6 +156,9 @@ impl Client {
         }
         if self.outbox.is_abandoned() {
             return Flow::Abandoned;
+        }
+        if self.is_slow {
+            return Flow::Slow;
         }
         // Announced before looking, so that work which finishes in between still wakes us.
         self.outbox.set_paused(true);
@@ -152,16 +182,18 @@ impl Client {
     /// Makes a destination. A temporary one belongs to this connection.
     pub fn create(&mut self, destination: &Destination) -> Result<(), Error> {
         let members = destination.members();
-        self.temporary.extend(members.iter().filter(|member| member.kind.is_temporary()).cloned());
         let mut directory = self.shared.directory.write();
-        directory.create(&self.shared, &members, &self.identity.connection_id, &mut self.batch.effects)
+        let outcome = directory.create(&self.shared, &members, &self.identity, &mut self.batch.effects);
+        self.temporary
+            .extend(members.into_iter().filter(|member| directory.check_owner(member, &self.identity).is_ok()));
+        outcome
     }
 
     /// Destroys a destination that has no consumer, with its messages.
     pub fn destroy(&mut self, destination: &Destination) -> Result<(), Error> {
         let mut directory = self.shared.directory.write();
         for member in destination.members() {
-            directory.destroy(&self.shared, &member, &self.identity.connection_id, &mut self.batch.effects)?;
+            directory.destroy(&self.shared, &member, &self.identity, &mut self.batch.effects)?;
             self.temporary.remove(&member);
         }
         Ok(())
@@ -171,6 +203,10 @@ impl Client {
     pub fn close_session(&mut self, session: i64, last: LastDelivered) {
         let closing: Vec<_> = self.consumers.keys().filter(|id| id.session == session).cloned().collect();
         closing.iter().for_each(|id| self.close_consumer(id, last));
+        self.evicted.retain(|id, _| id.session != session);
+        for (_, producer) in self.producers.extract_if(|id, _| id.session == session) {
+            self.shared.directory.write().remove_producer(&self.shared, &producer, &mut self.batch.effects);
+        }
         self.take_step(Step::Record(Lifecycle::SessionClosed(session)));
     }
 
@@ -194,14 +230,18 @@ impl Client {
         for (_, transaction) in self.transactions.drain() {
             transaction.roll_back(&mut self.batch.effects);
         }
+        self.shared.branches.lock().leave(&self.key, matches!(how, Lifecycle::Lost), &mut self.batch.effects);
         let mut directory = self.shared.directory.write();
+        for (_, producer) in self.producers.drain() {
+            directory.remove_producer(&self.shared, &producer, &mut self.batch.effects);
+        }
         for (_, consumer) in self.consumers.drain() {
             directory.remove_consumer(&self.shared, &consumer, last, &mut self.batch.effects);
         }
         for destination in self.temporary.drain() {
-            // This fails only for a name that turned out to be another connection's.
-            directory.destroy(&self.shared, &destination, &self.identity.connection_id, &mut self.batch.effects).ok();
+            directory.delete_temporary(&self.shared, &destination, &mut self.batch.effects);
         }
+        directory.remove_connection(&self.shared, &self.identity, &mut self.batch.effects);
         drop(directory);
         self.record(how);
         // The committer must have all this before a successor's repeats.
@@ -209,17 +249,12 @@ impl Client {
         self.shared.roster.lock().leave(&self.identity);
     }
 
-    /// Repeats are recognised by connection, so a message that another producer named first is never taken for one.
-    fn is_own(&self, producer: &ProducerId) -> bool {
-        producer.connection == self.identity.connection_id
-    }
-
-    fn connection_id(&self) -> Text {
-        self.identity.connection_id.clone()
+    fn now(&self) -> Millis {
+        self.shared.clock.now()
     }
 
     fn record(&mut self, event: Lifecycle) {
-        self.submit(Job::Record(self.connection_id(), event));
+        self.submit(Job::Record(self.key.clone(), event));
     }
 
     fn ticket(&self, message_bytes: usize) -> Ticket {
@@ -240,7 +275,7 @@ impl Client {
         if !self.batch.sends.is_empty() {
             let (sends, bytes) = (mem::take(&mut self.batch.sends), mem::take(&mut self.batch.send_bytes));
             self.batch.send_entries = 0;
-            let job = Job::Send { ticket: self.ticket(bytes), connection: self.connection_id(), sends };
+            let job = Job::Send { ticket: self.ticket(bytes), connection: self.key.clone(), sends };
             self.batch.effects.submit(job);
         }
     }

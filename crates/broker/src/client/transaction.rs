@@ -1,27 +1,34 @@
-//! Local transactions. Nothing of one reaches the store before its commit, which is a single write.
+//! Transactions. Nothing of one reaches the store before its commit or its prepare, which is a single write.
 
 use std::mem;
 use std::sync::Arc;
 
-use towline_message::{Message, ProducerId};
+use towline_message::{Message, Millis, ProducerId};
 use towline_store::MAX_WRITE_ENTRIES;
 
 use super::Client;
 use super::hold::Step;
 use super::produce::{entries, missing};
-use crate::committer::{Acknowledgements, Job, Lifecycle, Send};
-use crate::directory::Parcel;
+use super::room::Verdict;
+use crate::branches::Xid;
+use crate::committer::{Acknowledgements, Job, Lifecycle, Proposal, Send};
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
-use crate::memory::{Budget, Charge};
+use crate::memory::Charge;
 use crate::outbox::Receipt;
 use crate::queue::resident_bytes;
+use crate::schedule::Plan;
 
-/// Names a transaction within its connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TransactionId(pub i64);
+/// Names a transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TransactionId {
+    /// One that its connection runs alone.
+    Local(i64),
+    /// A branch of a distributed one.
+    Xa(Arc<Xid>),
+}
 
-pub(super) struct Transaction {
+pub(crate) struct Transaction {
     messages: Vec<Arc<Message>>,
     charge: Charge,
     pub(super) acknowledgements: Acknowledgements,
@@ -31,28 +38,50 @@ pub(super) struct Transaction {
     failure: Option<Error>,
 }
 
+pub(super) enum Ending {
+    Local,
+    OnePhase,
+    Prepare(Xid),
+}
+
+/// A transaction on its way to the store.
+pub(super) struct Commit {
+    pub(super) work: Transaction,
+    pub(super) ending: Ending,
+    pub(super) asked_at: Millis,
+}
+
 impl Transaction {
     pub(super) fn senders(&self) -> impl Iterator<Item = &ProducerId> {
         self.messages.iter().map(|message| &message.id.producer)
     }
 
-    pub(super) fn is_of_session(&self, session: i64) -> bool {
-        self.senders().next().is_some_and(|sender| sender.session == session)
+    pub(super) fn session(&self) -> Option<i64> {
+        self.senders().next().map(|sender| sender.session)
     }
 
-    /// Its messages arrive all at once, so no queue would see in time that they are too many for memory.
-    fn must_spill(&self, memory: &Budget) -> bool {
-        self.charge.bytes() > resident_bytes(memory)
+    pub(super) fn is_empty(&self) -> bool {
+        self.messages.is_empty() && self.acknowledgements.count() == 0 && self.failure.is_none()
     }
 
-    pub(super) fn fail(&mut self, cause: &Error) {
+    pub(crate) fn fail(&mut self, cause: &Error) {
         self.failure.get_or_insert_with(|| cause.clone());
         self.messages = Vec::new();
         self.charge.set(0);
     }
 
-    pub(super) fn roll_back(self, effects: &mut Effects) {
+    pub(crate) fn roll_back(self, effects: &mut Effects) {
         self.acknowledgements.undo(effects);
+    }
+
+    /// Adds the work that was done after this.
+    pub(crate) fn absorb(&mut self, mut later: Self) {
+        self.acknowledgements.append(later.acknowledgements);
+        self.messages.append(&mut later.messages);
+        self.charge.add(later.charge.bytes());
+        if let Some(cause) = self.failure.take().or(later.failure) {
+            self.fail(&cause);
+        }
     }
 
     fn add(&mut self, message: Arc<Message>) -> Result<(), Error> {
@@ -70,44 +99,69 @@ impl Transaction {
 }
 
 impl Client {
-    /// Begins a transaction, unless it has begun.
-    pub fn begin(&mut self, id: TransactionId) {
-        self.transactions.entry(id).or_insert_with(|| Transaction {
+    /// Begins a transaction, unless it has begun. An XA branch may be one that is suspended, or another connection's.
+    pub fn begin(&mut self, id: TransactionId) -> Result<(), Error> {
+        if !self.transactions.contains_key(&id) {
+            match &id {
+                TransactionId::Local(_) => self.check_transactions(self.transactions.len())?,
+                TransactionId::Xa(xid) => self.enter_branch(xid)?,
+            }
+            self.transactions.insert(id, self.new_transaction());
+        }
+        Ok(())
+    }
+
+    /// Commits in one phase. The receipt is answered once that is on disk; any error means that it was not committed.
+    pub fn commit(&mut self, id: &TransactionId, receipt: Receipt) {
+        if let TransactionId::Xa(xid) = id {
+            return self.commit_in_one_phase(xid, receipt);
+        }
+        let Some(mut work) = self.transactions.remove(id) else {
+            return self.answer(receipt, Err(Error::new(ErrorKind::RolledBack, not_begun(id).to_string())));
+        };
+        let afterwards = mem::take(&mut work.afterwards);
+        self.take_step(Step::commit(work, Ending::Local, receipt, self.now()));
+        afterwards.into_iter().for_each(|event| self.take_step(Step::Record(event)));
+    }
+
+    /// Rolls back. The consumers keep the messages that they had acknowledged, and redeliver them themselves.
+    pub fn roll_back(&mut self, id: &TransactionId, receipt: Receipt) {
+        if let TransactionId::Xa(xid) = id {
+            return self.roll_back_branch(xid, receipt);
+        }
+        if let Some(work) = self.take_transaction(id) {
+            work.roll_back(&mut self.batch.effects);
+        }
+        self.answer(receipt, Ok(()));
+    }
+
+    pub(super) fn new_transaction(&self) -> Transaction {
+        Transaction {
             messages: Vec::new(),
             charge: Charge::new(&self.shared.transaction_memory),
             acknowledgements: Acknowledgements::default(),
             afterwards: Vec::new(),
             failure: None,
-        });
-    }
-
-    /// Commits a transaction. The receipt is answered once that is on disk; any error means that it was rolled back.
-    pub fn commit(&mut self, id: TransactionId, receipt: Receipt) {
-        let Some(mut transaction) = self.transactions.remove(&id) else {
-            return self.answer(receipt, Err(Error::new(ErrorKind::RolledBack, not_begun(id).to_string())));
-        };
-        let afterwards = mem::take(&mut transaction.afterwards);
-        match transaction.failure.take() {
-            None => self.take_step(Step::Commit(Box::new(transaction), receipt)),
-            Some(cause) => self.refuse_commit(transaction.acknowledgements, receipt, &cause),
-        }
-        afterwards.into_iter().for_each(|event| self.take_step(Step::Record(event)));
-    }
-
-    /// Rolls a transaction back, if it has begun. Its consumers keep their messages, and redeliver them themselves.
-    pub fn roll_back(&mut self, id: TransactionId) {
-        if let Some(mut transaction) = self.transactions.remove(&id) {
-            transaction.afterwards.drain(..).for_each(|event| self.take_step(Step::Record(event)));
-            transaction.roll_back(&mut self.batch.effects);
         }
     }
 
-    pub(super) fn send_in(&mut self, id: TransactionId, message: Arc<Message>, receipt: Receipt) {
-        let outcome = self.transactions.get_mut(&id).ok_or_else(|| not_begun(id)).and_then(|transaction| {
+    /// Removes a transaction whose sends will not be recorded under their producers.
+    pub(super) fn take_transaction(&mut self, id: &TransactionId) -> Option<Transaction> {
+        let mut work = self.transactions.remove(id)?;
+        work.afterwards.drain(..).for_each(|event| self.take_step(Step::Record(event)));
+        Some(work)
+    }
+
+    pub(super) fn check_transactions(&self, open: usize) -> Result<(), Error> {
+        Error::check_limit(open, self.rules.limits.transactions_per_connection, "open transactions for a connection")
+    }
+
+    pub(super) fn send_in(&mut self, id: &TransactionId, message: Arc<Message>, receipt: Receipt) {
+        let outcome = self.transactions.get_mut(id).ok_or_else(|| not_begun(id)).and_then(|transaction| {
             let route = self.routes.get(&message.destination, &self.shared, &mut self.batch.effects);
             let added = route.and_then(|route| match &route.missing {
                 Some(gone) => Err(missing(gone)),
-                None => transaction.add(message),
+                None => Plan::of(&message).and_then(|_| transaction.add(message)),
             });
             // An application that is not told of the failure must not commit the rest.
             added.inspect_err(|error| {
@@ -119,36 +173,57 @@ impl Client {
         self.outbox.answer(receipt, outcome, &mut self.batch.effects);
     }
 
-    /// A transaction that consumes may pass the store's limit: it could be the only way to make room.
-    pub(super) fn adds_to_store(&mut self, transaction: &Transaction) -> bool {
-        let spill = transaction.must_spill(&self.shared.memory);
-        let needs_store =
-            |message| self.address(message, spill).is_ok_and(|(parcels, _)| parcels.iter().any(Parcel::needs_store));
-        transaction.acknowledgements.count() == 0 && transaction.messages.iter().any(needs_store)
+    /// Hands a transaction to the committer, or returns it if it has to wait for room.
+    pub(super) fn try_commit(&mut self, commit: Box<Commit>, receipt: Receipt, may_wait: bool) -> Option<Step> {
+        let sends = self.address_all(&commit).and_then(|sends| {
+            // A transaction that consumes may pass a limit: it could be the only way to make room.
+            if !may_wait || commit.work.acknowledgements.count() > 0 {
+                return Ok(Some(sends));
+            }
+            match self.verdict(sends.iter().flat_map(|send| &send.parcels), &receipt, commit.asked_at) {
+                Verdict::Go => Ok(Some(sends)),
+                Verdict::Wait => Ok(None),
+                Verdict::Refuse(error) => Err(error),
+            }
+        });
+        let Some(sends) = sends.transpose() else { return Some(Step::Commit(commit, receipt)) };
+        let sends = sends.map_err(|cause| Error::new(ErrorKind::RolledBack, format!("rolled back because {cause}")));
+
+        let Commit { work: Transaction { messages, charge, acknowledgements, .. }, ending, .. } = *commit;
+        let (ticket, connection) = (self.ticket(charge.bytes()), self.key.clone());
+        match (ending, sends) {
+            (Ending::Prepare(xid), sends) => {
+                let first_send = messages.iter().find_map(|message| self.own_stamp(message));
+                let (client_id, messages) = (self.identity.client_id.clone(), sends.map(|_| messages));
+                let proposal = Proposal { xid, connection, client_id, first_send, messages, acknowledgements };
+                self.submit(Job::Prepare { ticket, proposal: Box::new(proposal), receipt });
+            }
+            (_, Ok(sends)) => self.submit(Job::Commit { ticket, connection, sends, acknowledgements, receipt }),
+            (_, Err(error)) => {
+                acknowledgements.undo(&mut self.batch.effects);
+                self.answer(receipt, Err(error));
+            }
+        }
+        None
     }
 
     /// Messages are addressed only now, so they go to whoever subscribes at the time of the commit.
-    pub(super) fn submit_commit(&mut self, transaction: Transaction, receipt: Receipt) {
-        let spill = transaction.must_spill(&self.shared.memory);
-        let Transaction { messages, charge, acknowledgements, .. } = transaction;
-        let mut size = acknowledgements.count();
-        let mut sends = Vec::with_capacity(messages.len());
-        for message in messages {
-            // Its destination was checked when it was sent. A temporary one may have gone since, and with it the need.
-            let parcels = self.address(&message, spill).map(|(parcels, _)| parcels).unwrap_or_default();
-            size += entries(&parcels);
-            if let Err(cause) = check_size(size) {
-                return self.refuse_commit(acknowledgements, receipt, &cause);
-            }
-            sends.push(Send { parcels, stamp: self.stamp(&message, &Receipt::None), receipt: Receipt::None });
+    fn address_all(&mut self, Commit { work, ending, .. }: &Commit) -> Result<Vec<Send>, Error> {
+        work.failure.clone().map_or(Ok(()), Err)?;
+        // They arrive all at once, so no queue would see in time that they are too many for memory.
+        let spill = work.charge.bytes() > resident_bytes(&self.shared.memory);
+        let mut size = work.acknowledgements.count();
+        let mut sends = Vec::with_capacity(work.messages.len());
+        for message in &work.messages {
+            // A temporary destination may have gone since the send, and with it the need.
+            let (parcels, _) = self.address(message, spill)?;
+            size += entries(&parcels).max(1);
+            check_size(size)?;
+            // Branches end in any order, so a producer's mark cannot stand for their sends.
+            let stamp = self.stamp(message, &Receipt::None).filter(|_| matches!(ending, Ending::Local));
+            sends.push(Send { parcels, stamp, receipt: Receipt::None });
         }
-        let (ticket, connection) = (self.ticket(charge.bytes()), self.connection_id());
-        self.submit(Job::Commit { ticket, connection, sends, acknowledgements, receipt });
-    }
-
-    fn refuse_commit(&mut self, acknowledgements: Acknowledgements, receipt: Receipt, cause: &Error) {
-        acknowledgements.undo(&mut self.batch.effects);
-        self.answer(receipt, Err(Error::new(ErrorKind::RolledBack, format!("rolled back because {cause}"))));
+        Ok(sends)
     }
 }
 
@@ -159,6 +234,10 @@ pub(super) fn check_size(entries: usize) -> Result<(), Error> {
     if entries <= MAX_WRITE_ENTRIES { Ok(()) } else { Err(Error::new(ErrorKind::NoRoom, problem())) }
 }
 
-pub(super) fn not_begun(id: TransactionId) -> Error {
-    Error::new(ErrorKind::IllegalState, format!("transaction {} has not begun", id.0))
+pub(super) fn not_begun(id: &TransactionId) -> Error {
+    let problem = match id {
+        TransactionId::Local(number) => format!("transaction {number} has not begun"),
+        TransactionId::Xa(xid) => format!("this connection is not in branch {xid}"),
+    };
+    Error::new(ErrorKind::IllegalState, problem)
 }

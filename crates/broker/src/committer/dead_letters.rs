@@ -1,30 +1,40 @@
-//! Takes expired and rejected messages out of their queues: the persistent ones to the dead-letter queue.
+//! Takes expired and rejected messages out of their queues: to be redelivered later, to a dead-letter queue, or for good.
 
 use std::sync::Arc;
 
 use smallvec::smallvec;
-use towline_message::{Destination, Message, Value};
+use towline_message::{Destination, Message, Millis, Value};
 use towline_store::{Change, Error, Position, Query};
 
-use super::sends::insert;
 use super::{Cause, Committer, Job};
-use crate::catalog;
-use crate::directory::{Keep, Parcel};
+use crate::advisory::Channel;
+use crate::config::millis;
+use crate::directory::{Parcel, Target};
+use crate::drops::DropCause;
 use crate::queue::{Queue, Role};
+use crate::rules::DeadLetters;
 
-const DEAD_LETTER_QUEUE: &str = "ActiveMQ.DLQ";
 /// How many expired messages one turn deals with for a queue, so that commits go on meanwhile.
 const SWEEP_BYTES: usize = 1 << 20;
 
+enum Fate {
+    Postponed,
+    DeadLetter,
+    Dropped,
+}
+
 impl Committer {
     pub(super) fn bury(&mut self, queue: &Arc<Queue>, position: Position, cause: &Cause) -> Result<(), Error> {
-        if let Some(unstored) = queue.settle_unstored(position) {
-            // Only a temporary queue or a subscriber has such a message, so it was never promised to last.
-            return self.move_to_dead_letters(queue, &unstored, cause).map(drop);
+        if let Some(unstored) = queue.unstored_out(position) {
+            // It was never promised to last, so on a full disk it is dropped.
+            if !self.dispose(queue, &unstored.message, unstored.redeliveries, cause)? {
+                self.effects.count_drops(&queue.destination, DropCause::Full, 1);
+            }
+            queue.settle(position);
+            return Ok(());
         }
-        let query = Query { list: queue.list, range: position..position.next(), expired_by: None, max_bytes: 1 };
-        match self.store.read(&query)?.entries.pop() {
-            Some(entry) => self.bury_stored(queue, position, &entry.message, cause),
+        match self.read(queue.list, position..position.next(), 1)?.entries.pop() {
+            Some(entry) => self.bury_stored(queue, position, &entry.message, entry.redeliveries, cause),
             None => {
                 queue.settle(position);
                 Ok(())
@@ -41,8 +51,8 @@ impl Committer {
         let query =
             Query { list: queue.list, range: from..Position::END, expired_by: Some(now), max_bytes: SWEEP_BYTES };
         let page = self.store.read(&query)?;
-        for entry in page.entries.iter().filter(|entry| queue.claim(entry.position)) {
-            self.bury_stored(&queue, entry.position, &entry.message, &Cause::Expired)?;
+        for entry in page.entries.iter().filter(|entry| queue.claim(entry)) {
+            self.bury_stored(&queue, entry.position, &entry.message, entry.redeliveries, &Cause::Expired)?;
         }
         queue.expect_expiry(page.next_expiration.unwrap_or(0));
         if page.end < Position::END {
@@ -56,10 +66,11 @@ impl Committer {
         queue: &Arc<Queue>,
         position: Position,
         message: &Message,
+        redeliveries: u32,
         cause: &Cause,
     ) -> Result<(), Error> {
         self.changes.push(Change::Remove(queue.place(position)));
-        if self.move_to_dead_letters(queue, message, cause)? {
+        if self.dispose(queue, message, redeliveries, cause)? {
             queue.settle(position);
         } else {
             queue.set_aside(position, message.expiration);
@@ -68,44 +79,80 @@ impl Committer {
         Ok(())
     }
 
-    /// Writes the pending changes together with the dead letter, if there is to be one. Returns false on a full disk.
-    fn move_to_dead_letters(&mut self, from: &Queue, message: &Message, cause: &Cause) -> Result<bool, Error> {
-        let destination = Destination::queue(DEAD_LETTER_QUEUE);
-        if from.destination == destination {
-            tracing::warn!(id = ?message.id.to_string(), "dropped from {destination}: it was rejected or expired there");
+    /// Writes the pending changes together with whatever the message becomes. Returns false on a full disk.
+    fn dispose(&mut self, from: &Queue, message: &Message, redeliveries: u32, cause: &Cause) -> Result<bool, Error> {
+        let origin = if from.role.is_subscription() { &message.destination } else { &from.destination };
+        let fate = self.stage_fate(from, origin, message, redeliveries, cause);
+        if !if matches!(fate, Fate::Dropped) { self.try_write()? } else { self.write_staged()? } {
+            return Ok(false);
         }
-        if !message.persistent || from.role == Role::Subscriber || from.destination == destination {
-            return self.try_write();
+        let (shared, effects) = (&self.shared, &mut self.effects);
+        if matches!(cause, Cause::Expired) {
+            shared.directory.read().advise_fate(shared, Channel::Expired(origin), message, effects);
         }
+        match (fate, cause) {
+            (Fate::DeadLetter, _) => {
+                shared.directory.read().advise_fate(shared, Channel::DeadLetters(origin), message, effects)
+            }
+            (Fate::Dropped, Cause::Expired) => effects.count_drops(origin, DropCause::Expired, 1),
+            (Fate::Dropped, Cause::Rejected(_)) => effects.count_drops(origin, DropCause::Rejected, 1),
+            (Fate::Postponed, _) | (_, Cause::Shed) => {}
+        }
+        Ok(true)
+    }
+
+    fn stage_fate(
+        &mut self,
+        from: &Queue,
+        origin: &Destination,
+        message: &Message,
+        redeliveries: u32,
+        cause: &Cause,
+    ) -> Fate {
+        if from.role == Role::Subscriber {
+            return Fate::Dropped;
+        }
+        let (policy, is_expired) = (from.policy(), matches!(cause, Cause::Expired));
+        if let Some(delay) = policy.redelivery.filter(|_| !is_expired).and_then(|rule| rule.delay_after(redeliveries)) {
+            self.stage(self.postpone(from, message, redeliveries.saturating_add(1), millis(delay)), None);
+            return Fate::Postponed;
+        }
+        let DeadLetters { queue, keep_expired, keep_non_persistent, time_to_live } = &policy.dead_letters;
+        let is_kept = (message.persistent || *keep_non_persistent) && (!is_expired || *keep_expired);
+        let Some(destination) = queue.of(origin).filter(|_| is_kept) else { return Fate::Dropped };
+
         let queue = self.shared.directory.write().queue(&self.shared, &destination, &mut self.effects);
-        // If the queue is new, the job that records it is still behind this one.
-        self.changes.push(catalog::put_queue(queue.list, &destination));
-        let letter = Arc::new(dead_letter(message, from, destination, cause));
-        let parcel = Parcel { message: letter, targets: smallvec![(queue, Keep::Durably)] };
-        let position = self.shared.next_position();
-        self.changes.extend(insert(&parcel, position));
-        let is_written = self.try_write()?;
-        if is_written {
-            self.group.needs_sync = true;
-            self.group.arrivals.push((parcel, position));
-        }
-        Ok(is_written)
+        let expiration = time_to_live.map_or(0, |time| self.shared.clock.now().saturating_add(millis(time)));
+        let letter = Arc::new(dead_letter(message, origin, destination, expiration, cause));
+        let target = Target::new(&queue, &letter, false);
+        self.stage(Parcel::new(letter, smallvec![target]), None);
+        Fate::DeadLetter
     }
 }
 
 /// The copy for the dead-letter queue, marked as ActiveMQ marks it.
-fn dead_letter(message: &Message, from: &Queue, destination: Destination, cause: &Cause) -> Message {
+fn dead_letter(
+    message: &Message,
+    origin: &Destination,
+    destination: Destination,
+    expiration: Millis,
+    cause: &Cause,
+) -> Message {
     let mut properties = message.properties.clone();
     if properties.get("originalExpiration").is_none() {
         properties = properties.with("originalExpiration", Value::Long(message.expiration));
     }
+    if !message.persistent {
+        properties = properties.with("originalDeliveryMode", Value::String("NON_PERSISTENT".into()));
+    }
     let why = match cause {
         Cause::Expired => Some(format!("java.lang.Throwable: Message Expired. Expiration:{}", message.expiration)),
         Cause::Rejected(why) => why.as_ref().map(ToString::to_string),
+        Cause::Shed => None,
     };
     if let Some(why) = why {
         properties = properties.with("dlqDeliveryFailureCause", Value::String(why.into()));
     }
-    let origin = if from.role.is_subscription() { &message.destination } else { &from.destination };
-    Message { destination, original_destination: Some(origin.clone()), expiration: 0, properties, ..message.clone() }
+    let original_destination = Some(origin.clone());
+    Message { destination, original_destination, expiration, properties, persistent: true, ..message.clone() }
 }

@@ -4,9 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use towline_message::Text;
-use towline_store::{Change, List, Position};
+use towline_store::{List, Place, Position};
 
+use super::inquiry::Inquiry;
 use super::ledger::{Lifecycle, Stamp};
+use super::prepared::{Decision, Proposal};
+use crate::branches::Xid;
 use crate::consumer::{Acked, Consumer, Loan};
 use crate::directory::Parcels;
 use crate::effects::Effects;
@@ -28,6 +31,32 @@ pub(crate) enum Job {
         acknowledgements: Acknowledgements,
         receipt: Receipt,
     },
+    /// Stores an XA branch.
+    Prepare {
+        ticket: Ticket,
+        proposal: Box<Proposal>,
+        receipt: Receipt,
+    },
+    /// Resolves an XA branch, if it is prepared.
+    Decide {
+        ticket: Ticket,
+        connection: Text,
+        xid: Box<Xid>,
+        decision: Decision,
+        was_open: bool,
+        receipt: Receipt,
+    },
+    /// Lists the prepared XA branches.
+    Recover {
+        ticket: Ticket,
+        receipt: Receipt,
+    },
+    /// A request to the scheduler, or what is left of one.
+    Inquire {
+        ticket: Ticket,
+        inquiry: Box<Inquiry>,
+        receipt: Receipt,
+    },
     /// Answers a receipt after the jobs before it.
     Confirm {
         ticket: Ticket,
@@ -40,8 +69,8 @@ pub(crate) enum Job {
     Recount(Arc<Queue>, Position, u32),
     /// Takes a message that is out of its queue to the dead-letter queue, or drops it.
     Bury(Arc<Queue>, Position, Cause),
-    /// A change to the catalog.
-    Change(Vec<Change>),
+    /// The catalog has changed.
+    Catalog,
     /// Empties a list that has no record.
     Clear(List),
     /// Something that bears on which of a connection's sends are repeats.
@@ -72,30 +101,50 @@ pub(crate) struct Send {
 pub(crate) enum Cause {
     Expired,
     Rejected(Option<Text>),
+    /// Its subscriber is too far behind.
+    Shed,
 }
 
 /// The messages that a transaction has consumed, by consumer.
 #[derive(Default)]
-pub(crate) struct Acknowledgements(Vec<(Arc<Consumer>, Vec<Acked>)>);
+pub(crate) struct Acknowledgements {
+    by_consumer: Vec<(Arc<Consumer>, Vec<Acked>)>,
+    /// Those of an XA branch that was prepared before the broker started.
+    orphans: Vec<Loan>,
+}
 
 impl Acknowledgements {
     pub(crate) fn count(&self) -> usize {
-        self.0.iter().map(|(_, acked)| acked.len()).sum()
+        self.by_consumer.iter().map(|(_, acked)| acked.len()).sum()
     }
 
     pub(crate) fn of(&mut self, consumer: &Arc<Consumer>) -> &mut Vec<Acked> {
-        let index = self.0.iter().rposition(|(known, _)| Arc::ptr_eq(known, consumer)).unwrap_or_else(|| {
-            self.0.push((consumer.clone(), Vec::new()));
-            self.0.len() - 1
+        let index = self.by_consumer.iter().rposition(|(known, _)| Arc::ptr_eq(known, consumer)).unwrap_or_else(|| {
+            self.by_consumer.push((consumer.clone(), Vec::new()));
+            self.by_consumer.len() - 1
         });
-        &mut self.0[index].1
+        &mut self.by_consumer[index].1
+    }
+
+    pub(crate) fn append(&mut self, mut later: Self) {
+        self.by_consumer.append(&mut later.by_consumer);
+    }
+
+    pub(super) fn adopt(&mut self, orphan: Option<Loan>) {
+        self.orphans.extend(orphan);
     }
 
     pub(super) fn loans(&self) -> impl Iterator<Item = &Loan> {
-        self.0.iter().flat_map(|(_, acked)| acked).map(|held| &held.item)
+        self.by_consumer.iter().flat_map(|(_, acked)| acked).map(|held| &held.item).chain(&self.orphans)
+    }
+
+    /// Where the store has them.
+    pub(super) fn places(&self) -> impl Iterator<Item = Place> {
+        self.loans().filter(|loan| loan.is_stored()).map(|loan| loan.queue.place(loan.position))
     }
 
     pub(crate) fn undo(self, effects: &mut Effects) {
-        self.0.into_iter().for_each(|(consumer, acked)| consumer.restore(acked, effects));
+        self.by_consumer.into_iter().for_each(|(consumer, acked)| consumer.restore(acked, effects));
+        self.orphans.into_iter().for_each(|loan| loan.give_back(true, None, effects));
     }
 }

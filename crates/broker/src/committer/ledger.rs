@@ -11,16 +11,27 @@ use towline_store::{Change, Error, Store};
 
 use super::trail::{ProducerKey, Trail};
 use crate::HashMap;
-use crate::record::{Reader, Table};
+use crate::config::millis;
+use crate::record::{Reader, Table, Unreadable, Writer};
 
 /// Past this many lost connections, the trail of the one lost longest ago is dropped before its time.
 const MAX_LOST: usize = 100_000;
 
 /// Names a send within its connection.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {
     pub(crate) producer: ProducerKey,
     pub(crate) sequence: i64,
+}
+
+impl Stamp {
+    pub(super) fn write(self, record: Writer) -> Writer {
+        record.number(self.producer.0).number(self.producer.1).number(self.sequence)
+    }
+
+    pub(super) fn read(fields: &mut Reader) -> Result<Self, Unreadable> {
+        Ok(Self { producer: (fields.number()?, fields.number()?), sequence: fields.number()? })
+    }
 }
 
 /// What happened to a connection or to a part of it.
@@ -35,6 +46,18 @@ pub(crate) enum Lifecycle {
     /// It may come back.
     Lost,
     Closed,
+}
+
+impl Lifecycle {
+    /// The one session whose sends it must not overtake, if it is only one.
+    pub(crate) fn session(self) -> Option<i64> {
+        match self {
+            Self::ProducerOpened((session, _)) | Self::ProducerClosed((session, _)) | Self::SessionClosed(session) => {
+                Some(session)
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -54,6 +77,10 @@ impl Ledger {
         for (key, value) in store.records(&[Table::Producer as u8])? {
             ledger.trail(&Reader::key(&key).text()?).load_mark(key, &value)?;
         }
+        for (key, _) in store.records(&[Table::Resolved as u8])? {
+            let mut names = Reader::key(&key);
+            ledger.trail(&names.text()?).resolved.load(Stamp::read(&mut names)?);
+        }
         let mut connections: Vec<Text> = ledger.trails.keys().cloned().collect();
         connections.sort();
         for connection in connections {
@@ -64,6 +91,10 @@ impl Ledger {
 
     pub(super) fn trail(&mut self, connection: &Text) -> &mut Trail {
         self.trails.entry(connection.clone()).or_default()
+    }
+
+    pub(super) fn existing_trail(&mut self, connection: &Text) -> Option<&mut Trail> {
+        self.trails.get_mut(connection)
     }
 
     pub(super) fn record(&mut self, connection: &Text, event: Lifecycle, now: Millis, changes: &mut Vec<Change>) {
@@ -90,7 +121,7 @@ impl Ledger {
 
     /// Drops the trails of connections that have been away for `window`.
     pub(super) fn expire(&mut self, now: Millis, window: Duration, changes: &mut Vec<Change>) {
-        let cutoff = now.saturating_sub(window.as_millis().try_into().unwrap_or(Millis::MAX));
+        let cutoff = now.saturating_sub(millis(window));
         let mut early = 0;
         while let Some(&(lost_at, _)) = self.lost.first()
             && (lost_at <= cutoff || self.lost.len() > MAX_LOST)

@@ -3,6 +3,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use towline_store::Change;
+
 use super::job::Job;
 
 /// How long a job that nobody waits for may wait for one that somebody does, before it gets a sync of its own.
@@ -18,6 +20,8 @@ pub(crate) struct Mailbox {
 #[derive(Default)]
 struct State {
     jobs: Vec<Job>,
+    /// Changes to the catalog. They are kept apart, so that the committer can take them ahead of their turn.
+    catalog: Vec<Vec<Change>>,
     has_urgent: bool,
     /// The committer is not going to look again soon, so any job has to wake it.
     is_asleep: bool,
@@ -35,6 +39,15 @@ impl Mailbox {
     pub(crate) fn post_one(&self, job: Job) {
         let is_urgent = job.is_urgent();
         self.deliver([job], is_urgent);
+    }
+
+    pub(crate) fn post_catalog(&self, changes: Vec<Change>) {
+        self.state.lock().catalog.push(changes);
+        self.post_one(Job::Catalog);
+    }
+
+    pub(super) fn collect_catalog(&self) -> Vec<Vec<Change>> {
+        mem::take(&mut self.state.lock().catalog)
     }
 
     fn deliver(&self, jobs: impl IntoIterator<Item = Job>, is_urgent: bool) {

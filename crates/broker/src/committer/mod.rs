@@ -1,9 +1,13 @@
 //! The store's one owner, which turns whatever has arrived into one group commit.
 
+mod agenda;
 mod dead_letters;
+mod inquiry;
 mod job;
 mod ledger;
 mod mailbox;
+mod prepared;
+mod resolved;
 mod sends;
 mod trail;
 
@@ -15,18 +19,26 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use towline_store::{Change, Error, List, Position, Query, Store};
+use towline_store::{Change, Error, List, ListSummary, Page, Position, Query, Store};
 
+use self::agenda::Alarms;
+pub(crate) use self::inquiry::Inquiry;
 pub(crate) use self::job::{Acknowledgements, Cause, Job, Send};
 use self::ledger::Ledger;
 pub(crate) use self::ledger::{Lifecycle, Stamp};
 use self::mailbox::LINGER;
 pub(crate) use self::mailbox::Mailbox;
+use self::prepared::Prepared;
+pub(crate) use self::prepared::{Decision, Proposal};
+use crate::HashMap;
+use crate::branches::Xid;
 use crate::broker::Shared;
-use crate::directory::Parcel;
+use crate::directory::{Parcel, Routes};
 use crate::effects::Effects;
-use crate::outbox::{Receipt, Ticket};
+use crate::outbox::{Event, Receipt, Ticket};
 use crate::queue::Queue;
+use crate::rules::WhenFull;
+use crate::schedule::Sheet;
 
 const TICK: Duration = Duration::from_secs(1);
 /// How much of a queue is read from the store at a time.
@@ -41,10 +53,15 @@ pub struct Committer {
     shared: Arc<Shared>,
     store: Box<dyn Store>,
     ledger: Ledger,
+    prepared: BTreeMap<Xid, Prepared>,
+    alarms: Alarms,
+    routes: Routes,
     effects: Effects,
     jobs: Vec<Job>,
     /// The next write.
     changes: Vec<Change>,
+    /// The parcels of its own that the next write stores.
+    staged: Vec<(Parcel, u64)>,
     /// Changes to the catalog that found no room. No message is stored ahead of them.
     owed: Vec<Change>,
     group: Group,
@@ -59,30 +76,45 @@ pub struct Committer {
 #[derive(Default)]
 struct Group {
     needs_sync: bool,
-    arrivals: Vec<(Parcel, Position)>,
+    arrivals: Vec<(Parcel, u64)>,
     /// Each answer goes to the connection of the ticket with that index.
-    answers: Vec<(usize, Receipt, Result<(), crate::Error>)>,
+    answers: Vec<(usize, Event)>,
     tickets: Vec<Ticket>,
     loads: Vec<(Arc<Queue>, Range<Position>)>,
 }
 
 impl Group {
     fn answer(&mut self, receipt: Receipt, outcome: Result<(), crate::Error>) {
-        self.answers.push((self.tickets.len() - 1, receipt, outcome));
+        if receipt != Receipt::None || outcome.is_err() {
+            self.tell(Event::Outcome(receipt, outcome));
+        }
+    }
+
+    fn tell(&mut self, event: Event) {
+        self.answers.push((self.tickets.len() - 1, event));
     }
 }
 
 impl Committer {
-    pub(crate) fn new(shared: Arc<Shared>, mut store: Box<dyn Store>) -> Result<Self, Error> {
+    /// Takes from `lists` those of the schedule and of prepared branches.
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        mut store: Box<dyn Store>,
+        lists: &mut HashMap<List, ListSummary>,
+    ) -> Result<Self, Error> {
         let mut changes = Vec::new();
         let ledger = Ledger::load(&mut *store, shared.clock.now(), &mut changes)?;
         let mut committer = Self {
             shared,
             store,
             ledger,
+            prepared: BTreeMap::new(),
+            alarms: Alarms::default(),
+            routes: Routes::default(),
             effects: Effects::default(),
             jobs: Vec::new(),
             changes,
+            staged: Vec::new(),
             owed: Vec::new(),
             group: Group::default(),
             unburied: BTreeMap::new(),
@@ -91,6 +123,13 @@ impl Committer {
             is_stopping: false,
         };
         committer.write_bookkeeping()?;
+        committer.load_prepared()?;
+        for list in Sheet::ALL.map(Sheet::list).into_iter().chain(committer.prepared.values().map(|branch| branch.list))
+        {
+            if lists.remove(&list).is_some() {
+                committer.alarms.note(list, 0);
+            }
+        }
         committer.watch_room();
         Ok(committer)
     }
@@ -103,7 +142,10 @@ impl Committer {
         let mut has_housekeeping = false;
         while !self.is_stopping {
             if !has_housekeeping && !self.shared.mailbox.linger() && !self.is_unsynced {
-                self.shared.mailbox.sleep_until(next_tick);
+                let until_due = self.alarms.next().map(|due| due.saturating_sub(self.shared.clock.now()).max(0));
+                let until_due =
+                    until_due.map_or(TICK, |millis| TICK.min(Duration::from_millis(millis.cast_unsigned())));
+                self.shared.mailbox.sleep_until(next_tick.min(Instant::now() + until_due));
                 self.shared.mailbox.linger();
             }
             self.turn()?;
@@ -118,27 +160,33 @@ impl Committer {
             } else {
                 self.maintain(false)?
             };
+            has_housekeeping |= self.alarms.next().is_some_and(|due| due <= self.shared.clock.now());
         }
+        self.shared.drops.lock().report();
         self.store.close()
     }
 
-    /// Makes one group commit of the jobs that are waiting, and returns whether there were any.
+    /// Makes one group commit of the jobs that are waiting and the messages that are due, and returns whether there were any.
     pub fn turn(&mut self) -> Result<bool, Error> {
         let mut jobs = mem::take(&mut self.jobs);
         self.shared.mailbox.collect(&mut jobs);
-        let had_jobs = !jobs.is_empty();
+        let mut had_work = !jobs.is_empty();
         jobs.drain(..).try_for_each(|job| self.start(job))?;
         self.jobs = jobs;
+        had_work |= self.deliver_due()?;
 
         if mem::take(&mut self.group.needs_sync) {
             self.sync()?;
         }
         self.watch_room();
-        for (parcel, position) in self.group.arrivals.drain(..) {
-            parcel.arrive(position, &mut self.effects);
+        for (parcel, sequence) in self.group.arrivals.drain(..) {
+            let first = &parcel.targets[0];
+            if !self.alarms.note(first.queue.list, first.rank) {
+                parcel.arrive(sequence, &self.shared, &mut self.effects);
+            }
         }
-        for (ticket, receipt, outcome) in self.group.answers.drain(..) {
-            self.group.tickets[ticket].outbox.answer(receipt, outcome, &mut self.effects);
+        for (ticket, event) in self.group.answers.drain(..) {
+            self.group.tickets[ticket].outbox.push(event, &mut self.effects);
         }
         self.group.tickets.clear();
         self.effects.apply(&self.shared);
@@ -150,7 +198,7 @@ impl Committer {
             queue.load(query.range.start, self.store.read(&query)?, &mut self.effects);
             self.effects.apply(&self.shared);
         }
-        Ok(had_jobs)
+        Ok(had_work)
     }
 
     /// Syncs the writes that nobody waits for.
@@ -163,11 +211,16 @@ impl Committer {
         let now = self.shared.clock.now();
         let backlogs = self.shared.directory.read().backlogs();
         for queue in backlogs {
-            if queue.sweep(now, &mut self.effects) {
+            if queue.inspect(now) {
+                self.shared.directory.write().retire(&self.shared, &queue, now, &mut self.effects);
+            } else if queue.sweep(now, &mut self.effects) {
                 self.effects.submit(Job::Sweep(queue, Position::START));
             }
         }
+        self.shared.directory.write().forget_idle_topics(&self.shared, now, &mut self.effects);
         self.effects.apply(&self.shared);
+        self.alert_the_impatient();
+        self.shared.drops.lock().report_if_due(now);
         self.ledger.expire(now, self.shared.config.duplicate_window, &mut self.changes);
         self.write_bookkeeping()?;
         // A full store has nothing better to do than to look for room.
@@ -192,6 +245,21 @@ impl Committer {
                 self.group.tickets.push(ticket);
                 self.commit(&connection, sends, acknowledgements, receipt)?;
             }
+            Job::Prepare { ticket, proposal, receipt } => {
+                self.group.tickets.push(ticket);
+                let outcome = self.prepare(*proposal)?;
+                self.group.answer(receipt, outcome);
+            }
+            Job::Decide { ticket, connection, xid, decision, was_open, receipt } => {
+                self.group.tickets.push(ticket);
+                let outcome = self.decide(&connection, &xid, decision, was_open)?;
+                self.group.answer(receipt, outcome);
+            }
+            Job::Recover { ticket, receipt } => {
+                self.group.tickets.push(ticket);
+                self.list_prepared(receipt);
+            }
+            Job::Inquire { ticket, inquiry, receipt } => self.inquire(ticket, inquiry, receipt)?,
             Job::Confirm { ticket, receipt, sync } => {
                 self.group.tickets.push(ticket);
                 self.group.answer(receipt, Ok(()));
@@ -206,16 +274,7 @@ impl Committer {
                 self.changes.push(Change::Recount { place: queue.place(position), redeliveries });
                 queue.recounted(position, redeliveries);
             }
-            Job::Change(changes) => {
-                let deleted =
-                    |key: &Bytes| changes.iter().any(|change| matches!(change, Change::Delete(other) if other == key));
-                self.owed.retain(|owed| !matches!(owed, Change::Put { key, .. } if deleted(key)));
-                self.changes.clone_from(&changes);
-                if !self.try_write()? {
-                    self.owed.extend(changes);
-                }
-                self.group.needs_sync = true;
-            }
+            Job::Catalog => self.write_catalog()?,
             Job::Clear(list) => self.changes.push(Change::Clear(list)),
             Job::Record(connection, event) => {
                 self.ledger.record(&connection, event, self.shared.clock.now(), &mut self.changes);
@@ -226,6 +285,26 @@ impl Committer {
             Job::Stop => self.is_stopping = true,
         }
         self.write_bookkeeping()
+    }
+
+    fn read(&mut self, list: List, range: Range<Position>, max_bytes: usize) -> Result<Page, Error> {
+        self.store.read(&Query { list, range, expired_by: None, max_bytes })
+    }
+
+    /// Writes the catalog's changes so far, ahead of the pending ones.
+    fn write_catalog(&mut self) -> Result<(), Error> {
+        for changes in self.shared.mailbox.collect_catalog() {
+            let deleted =
+                |key: &Bytes| changes.iter().any(|change| matches!(change, Change::Delete(other) if other == key));
+            self.owed.retain(|owed| !matches!(owed, Change::Put { key, .. } if deleted(key)));
+            let pending = mem::replace(&mut self.changes, changes.clone());
+            if !self.try_write()? {
+                self.owed.extend(changes);
+            }
+            self.changes = pending;
+            self.group.needs_sync = true;
+        }
+        Ok(())
     }
 
     /// Counts and closed producers are only an economy: on a disk without room even for them, they are left out.
@@ -249,7 +328,12 @@ impl Committer {
         if !self.owed.is_empty() {
             match self.store.write(&self.owed) {
                 Ok(()) => (self.owed, self.is_unsynced) = (Vec::new(), true),
-                Err(Error::Full) if self.changes.iter().any(|change| matches!(change, Change::Insert { .. })) => {
+                Err(Error::Full)
+                    if self
+                        .changes
+                        .iter()
+                        .any(|change| matches!(change, Change::Insert { .. } | Change::Link { .. })) =>
+                {
                     self.changes.clear();
                     return Ok(false);
                 }
@@ -285,6 +369,16 @@ impl Committer {
         if !usage.full {
             mem::take(&mut self.unburied).values().for_each(|queue| queue.rewind(&mut self.effects));
         }
-        self.shared.roster.lock().wake_all();
+        self.shared.roster.lock().alert_all();
+    }
+
+    /// Has the sends that wait for room in the store see whether their time is up.
+    fn alert_the_impatient(&self) {
+        let lacks_room = self.shared.at_store_limit.load(SeqCst) || self.shared.disk_full.load(SeqCst);
+        if lacks_room
+            && self.shared.directory.read().rules.policies.iter().any(|(_, policy)| policy.when_full != WhenFull::Block)
+        {
+            self.shared.roster.lock().alert_all();
+        }
     }
 }

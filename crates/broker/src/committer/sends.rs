@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 use towline_message::Text;
-use towline_store::{Change, Error, Position, Slot};
+use towline_store::{Change, Error, Place};
 
 use super::{Acknowledgements, Committer, Send};
+use crate::consumer::Loan;
 use crate::directory::{Keep, Parcel};
 use crate::error::ErrorKind;
 use crate::outbox::Receipt;
@@ -19,7 +20,7 @@ impl Committer {
             // A sender that waits for no reply is held back from now on, so what it has sent can stay in memory.
             if !matches!(send.receipt, Receipt::Reply(_)) {
                 let targets = send.parcels.iter_mut().flat_map(|parcel| &mut parcel.targets);
-                targets.filter(|(_, keep)| *keep == Keep::Spilled).for_each(|(_, keep)| *keep = Keep::InMemory);
+                targets.filter(|target| target.keep == Keep::Spilled).for_each(|target| target.keep = Keep::InMemory);
             }
             let is_taken = self.store_sends(connection, std::slice::from_mut(&mut send))?;
             self.group.answer(send.receipt, if is_taken { Ok(()) } else { Err(disk_full(ErrorKind::NoRoom)) });
@@ -34,11 +35,10 @@ impl Committer {
         acknowledgements: Acknowledgements,
         receipt: Receipt,
     ) -> Result<(), Error> {
-        let stored = acknowledgements.loans().filter(|loan| loan.is_stored());
-        self.changes.extend(stored.map(|loan| Change::Remove(loan.queue.place(loan.position))));
+        self.changes.extend(acknowledgements.places().map(Change::Remove));
         self.group.needs_sync |= !self.changes.is_empty();
         if self.store_sends(connection, &mut sends)? {
-            acknowledgements.loans().for_each(|loan| loan.settle());
+            acknowledgements.loans().for_each(Loan::settle);
             self.group.answer(receipt, Ok(()));
         } else {
             acknowledgements.undo(&mut self.effects);
@@ -50,13 +50,14 @@ impl Committer {
     /// Writes the sends that are not repeats, together with the pending changes and the record that will recognise
     /// them. Returns false, having changed nothing, if the disk is full.
     fn store_sends(&mut self, connection: &Text, sends: &mut [Send]) -> Result<bool, Error> {
+        sends.iter_mut().flat_map(|send| &mut send.parcels).try_for_each(|parcel| self.revive_targets(parcel))?;
         let trail = self.ledger.trail(connection);
-        let mut fresh = SmallVec::<[(&mut Send, Position); 1]>::with_capacity(sends.len());
+        let mut fresh = SmallVec::<[(&mut Send, u64); 1]>::with_capacity(sends.len());
         for send in sends {
             if send.stamp.is_none_or(|stamp| trail.admit(stamp)) {
-                let first = self.shared.next_positions(send.parcels.len());
-                for (parcel, position) in send.parcels.iter().zip(positions(first)) {
-                    self.changes.extend(insert(parcel, position));
+                let first = self.shared.next_sequences(send.parcels.len());
+                for (parcel, sequence) in send.parcels.iter().zip(first..) {
+                    self.changes.extend(insert(parcel, sequence));
                 }
                 fresh.push((send, first));
             }
@@ -70,21 +71,49 @@ impl Committer {
         }
         for (send, first) in fresh {
             self.group.needs_sync |= send.parcels.iter().any(Parcel::is_durable);
-            self.group.arrivals.extend(send.parcels.drain(..).zip(positions(first)));
+            self.group.arrivals.extend(send.parcels.drain(..).zip(first..));
         }
         Ok(true)
     }
+
+    /// Makes again any queue that was removed as idle while the parcel was on its way.
+    fn revive_targets(&mut self, parcel: &mut Parcel) -> Result<(), Error> {
+        for target in parcel.targets.iter_mut().filter(|target| target.queue.is_retired()) {
+            target.queue =
+                self.shared.directory.write().queue(&self.shared, &target.queue.destination, &mut self.effects);
+            self.write_catalog()?;
+        }
+        Ok(())
+    }
+
+    /// Adds a parcel of the committer's own to the next write. A message that is `stored_at` is not written again.
+    pub(super) fn stage(&mut self, parcel: Parcel, stored_at: Option<Place>) {
+        let sequence = self.shared.next_sequence();
+        let slots = || parcel.targets.iter().filter_map(|target| target.slot(sequence));
+        match stored_at {
+            Some(from) => self.changes.extend(slots().map(|to| Change::Link { from, to })),
+            None => self.changes.extend(insert(&parcel, sequence)),
+        }
+        if let redeliveries @ 1.. = parcel.redeliveries {
+            self.changes.extend(slots().map(|slot| Change::Recount { place: slot.place, redeliveries }));
+        }
+        self.staged.push((parcel, sequence));
+    }
+
+    /// Writes the pending changes, and has the staged parcels arrive once that is synced. Returns false, having changed
+    /// nothing, if the disk is full.
+    pub(super) fn write_staged(&mut self) -> Result<bool, Error> {
+        // The parcels may be for queues that were made only now.
+        self.write_catalog()?;
+        let is_written = self.try_write()?;
+        self.group.needs_sync |= is_written;
+        self.group.arrivals.extend(self.staged.drain(..).filter(|_| is_written));
+        Ok(is_written)
+    }
 }
 
-fn positions(first: Position) -> impl Iterator<Item = Position> {
-    std::iter::successors(Some(first), |position| Some(position.next()))
-}
-
-/// A queue that was destroyed meanwhile gets nothing, so that its list stays empty.
-pub(super) fn insert(parcel: &Parcel, position: Position) -> Option<Change> {
-    let stored = parcel.targets.iter().filter(|(queue, keep)| *keep != Keep::InMemory && !queue.is_closed());
-    let slots: SmallVec<_> =
-        stored.map(|(queue, keep)| Slot { place: queue.place(position), volatile: *keep == Keep::Spilled }).collect();
+fn insert(parcel: &Parcel, sequence: u64) -> Option<Change> {
+    let slots = SmallVec::from_iter(parcel.targets.iter().filter_map(|target| target.slot(sequence)));
     (!slots.is_empty()).then(|| Change::Insert { message: parcel.message.clone(), slots })
 }
 

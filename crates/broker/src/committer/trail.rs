@@ -12,6 +12,7 @@ use towline_message::{Millis, Text};
 use towline_store::Change;
 
 use super::ledger::Stamp;
+use super::resolved::Resolved;
 use crate::ranges::RangeSet;
 use crate::record::{Reader, Table, Unreadable, Writer};
 
@@ -38,6 +39,7 @@ pub(super) struct Trail {
     has_sent: bool,
     is_changed: bool,
     changed_marks: Vec<ProducerKey>,
+    pub(super) resolved: Resolved,
 }
 
 #[derive(Default)]
@@ -64,6 +66,11 @@ impl Trail {
         self.has_sent
     }
 
+    /// Has it outlast its connection.
+    pub(super) fn keep(&mut self) {
+        self.is_changed |= !mem::replace(&mut self.has_sent, true);
+    }
+
     /// Notes a send as taken, and returns false if it had been already.
     pub(super) fn admit(&mut self, Stamp { producer, sequence }: Stamp) -> bool {
         if self.closed_before.contains(producer) && !self.marks.contains_key(&producer) {
@@ -81,7 +88,7 @@ impl Trail {
         } else {
             return false;
         }
-        self.is_changed |= !mem::replace(&mut self.has_sent, true);
+        self.keep();
         self.touch(producer);
         true
     }
@@ -177,6 +184,7 @@ impl Trail {
     }
 
     pub(super) fn erase(self, connection: &Text, changes: &mut Vec<Change>) {
+        self.resolved.erase(connection, changes);
         let marks = self.marks.into_values().filter_map(|mark| mark.key);
         changes.extend(marks.chain(self.has_sent.then(|| key(connection))).map(Change::Delete));
     }

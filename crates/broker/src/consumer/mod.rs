@@ -1,5 +1,6 @@
 //! One consumer: what it wants, what it holds, and the queues that feed it.
 
+mod loan;
 mod window;
 
 use std::collections::VecDeque;
@@ -8,17 +9,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
-use towline_message::{ConsumerId, Destination, Message, MessageId, Millis, Text};
+use towline_message::{Destination, Message, MessageId, Millis, Text};
 use towline_selector::Selector;
 use towline_store::Position;
 
+pub(crate) use self::loan::Loan;
 use self::window::{Held, Window};
 use crate::client::Subscribe;
-use crate::committer::Job;
+use crate::config::has_passed;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
 use crate::outbox::{Delivery, Event, Outbox};
 use crate::queue::{Queue, Role, Waiting};
+use crate::roster::Identity;
+use crate::rules::SlowConsumers;
 
 /// What an acknowledgement says of its messages.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +48,7 @@ pub struct Ack {
     pub first: Option<MessageId>,
     /// The last message of the range.
     pub last: MessageId,
-    /// How many messages the client believes the range to have.
+    /// How many messages the client believes the range to have; 0 if it does not say.
     pub count: usize,
 }
 
@@ -63,56 +67,16 @@ pub enum LastDelivered {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct ConsumerKey(pub(crate) u64);
 
-/// A message that has left its queue for a consumer.
-pub(crate) struct Loan {
-    pub(crate) queue: Arc<Queue>,
-    pub(crate) position: Position,
-    pub(crate) expiration: Millis,
-    redeliveries: u32,
-    stored: bool,
-}
-
 pub(crate) type Acked = Held<Loan>;
-
-impl Loan {
-    /// Whether the store has to remove the message once it is consumed.
-    pub(crate) fn is_stored(&self) -> bool {
-        self.stored && self.queue.role != Role::Browser
-    }
-
-    pub(crate) fn is_tracked(&self) -> bool {
-        self.queue.role.may_redeliver(self.stored)
-    }
-
-    /// Forgets the message. If it is stored, the store must have removed it.
-    pub(crate) fn settle(&self) {
-        if self.is_tracked() {
-            self.queue.settle(self.position);
-        }
-    }
-
-    pub(crate) fn give_back(self, was_seen: bool, except: Option<ConsumerKey>, effects: &mut Effects) {
-        if !self.is_tracked() {
-            return;
-        }
-        let redeliveries = was_seen.then(|| self.redeliveries.saturating_add(1));
-        self.queue.give_back(self.position, redeliveries, self.expiration, except, effects);
-        if let Some(redeliveries) = redeliveries.filter(|_| self.stored) {
-            effects.submit(Job::Recount(self.queue, self.position, redeliveries));
-        }
-    }
-}
 
 pub(crate) struct Consumer {
     pub(crate) key: ConsumerKey,
-    pub(crate) id: ConsumerId,
+    pub(crate) request: Subscribe,
+    pub(crate) client: Arc<Identity>,
     /// The members of its destination.
     pub(crate) members: Vec<Destination>,
     pub(crate) selector: Option<Selector>,
-    pub(crate) no_local: bool,
-    pub(crate) priority: i8,
-    pub(crate) exclusive: bool,
-    pub(crate) browser: bool,
+
     pub(crate) outbox: Arc<Outbox>,
     /// It is to be told when its queues have nothing more for it. Changed only under the lock.
     awaits_end: AtomicBool,
@@ -125,21 +89,27 @@ struct State {
     /// The sources that found it full, in the order they will be served.
     starved: VecDeque<Arc<Queue>>,
     was_at_limit: bool,
+    /// Since when it is known to have held messages and acknowledged none.
+    quiet_since: Option<Millis>,
+    broken_rule: Option<SlowConsumers>,
     closed: bool,
 }
 
 impl Consumer {
-    pub(crate) fn new(key: ConsumerKey, request: &Subscribe, outbox: Arc<Outbox>) -> Result<Arc<Self>, Error> {
+    pub(crate) fn new(
+        key: ConsumerKey,
+        request: Subscribe,
+        client: Arc<Identity>,
+        outbox: Arc<Outbox>,
+    ) -> Result<Arc<Self>, Error> {
         let window = Window::new(request.prefetch as usize);
         Ok(Arc::new(Self {
             key,
-            id: request.id.clone(),
+
             members: request.destination.members(),
             selector: request.selector().map(|text| Selector::parse(text)).transpose()?,
-            no_local: request.no_local,
-            priority: request.priority,
-            exclusive: request.exclusive,
-            browser: request.browser,
+            request,
+            client,
             outbox,
             awaits_end: AtomicBool::new(false),
             state: Mutex::new(State {
@@ -147,6 +117,8 @@ impl Consumer {
                 sources: Vec::new(),
                 starved: VecDeque::new(),
                 was_at_limit: false,
+                quiet_since: None,
+                broken_rule: None,
                 closed: false,
             }),
         }))
@@ -156,8 +128,46 @@ impl Consumer {
         self.state.lock().sources.push(queue);
     }
 
+    /// Takes no more from one of its queues. It keeps what it holds.
+    pub(crate) fn leave(&self, queue: &Arc<Queue>, effects: &mut Effects) {
+        self.state.lock().sources.retain(|source| !Arc::ptr_eq(source, queue));
+        queue.detach(self.key, effects);
+    }
+
+    pub(crate) fn delivery(
+        &self,
+        waiting: &Waiting,
+        from: &Destination,
+        sequence: u64,
+        first_in_group: bool,
+    ) -> Delivery {
+        Delivery {
+            consumer: self.request.id.clone(),
+            message: waiting.message.clone(),
+            destination: from.clone(),
+            sequence,
+            redeliveries: waiting.redeliveries,
+            first_in_group,
+            subject: waiting.subject.clone(),
+        }
+    }
+
+    /// Alerts its connection if it has stopped acknowledging.
+    pub(crate) fn inspect(&self, rule: SlowConsumers, now: Millis) {
+        let mut state = self.state.lock();
+        state.quiet_since = (!state.window.is_empty()).then(|| state.quiet_since.unwrap_or(now));
+        if state.quiet_since.is_some_and(|since| has_passed(rule.ack_timeout, since, now)) {
+            state.broken_rule = Some(rule);
+            self.outbox.alert();
+        }
+    }
+
+    pub(crate) fn broken_rule(&self) -> Option<SlowConsumers> {
+        self.state.lock().broken_rule
+    }
+
     pub(crate) fn wants(&self, message: &Message, redeliveries: u32) -> bool {
-        !(self.no_local && message.id.producer.connection == self.id.connection)
+        !(self.request.no_local && message.id.producer.connection == self.request.id.connection)
             && self.selector.as_ref().is_none_or(|selector| selector.matches(message, redeliveries))
     }
 
@@ -170,30 +180,21 @@ impl Consumer {
         first_in_group: bool,
         effects: &mut Effects,
     ) -> bool {
-        let Waiting { message, redeliveries, stored, bytes } = waiting;
-        let delivery = || Delivery {
-            consumer: self.id.clone(),
-            message: message.clone(),
-            destination: if queue.role.is_subscription() { &message.destination } else { &queue.destination }.clone(),
-            sequence: position.sequence,
-            redeliveries: *redeliveries,
-            first_in_group,
-        };
+        let from = if queue.role.is_subscription() { &waiting.message.destination } else { &queue.destination };
+        let delivery = || self.delivery(waiting, from, position.sequence, first_in_group);
         let mut state = self.state.lock();
         if state.closed {
             return false;
         }
-        if !state.window.has_room() || !self.outbox.deliver(self, *bytes, delivery, effects) {
+        if !state.window.has_room() || !self.outbox.deliver(self, waiting.bytes, delivery, effects) {
             state.starved.push_back(queue.clone());
             return false;
         }
-        let (queue, expiration) = (queue.clone(), message.expiration);
-        let loan = Loan { queue, position, expiration, redeliveries: *redeliveries, stored: *stored };
-        state.window.push(message.id.clone(), loan);
+        state.window.push(waiting.message.id.clone(), Loan::new(queue.clone(), position, waiting));
         if state.window.is_at_limit() && !mem::replace(&mut state.was_at_limit, true) {
-            tracing::warn!(consumer = ?self.id.to_string(), "it holds too many unacknowledged messages to get more");
+            tracing::warn!(consumer = ?self.request.id.to_string(), "it holds too many unacknowledged messages to get more");
         }
-        if !self.browser && self.awaits_end() {
+        if !self.request.browser && self.awaits_end() {
             self.awaits_end.store(false, SeqCst);
         }
         true
@@ -215,7 +216,7 @@ impl Consumer {
                 let mut state = self.state.lock();
                 if self.awaits_end.swap(false, SeqCst) {
                     state.window.end_pull();
-                    self.outbox.push(Event::Nothing(self.id.clone()), effects);
+                    self.outbox.push(Event::Nothing(self.request.id.clone()), effects);
                 }
             }
         }
@@ -234,7 +235,7 @@ impl Consumer {
     pub(crate) fn pull(self: &Arc<Self>, only_what_waits: bool, effects: &mut Effects) {
         let mut state = self.state.lock();
         if state.window.pull() {
-            self.awaits_end.store(only_what_waits || self.browser, SeqCst);
+            self.awaits_end.store(only_what_waits || self.request.browser, SeqCst);
             effects.resume(self.clone());
         }
     }
@@ -243,7 +244,7 @@ impl Consumer {
         let mut state = self.state.lock();
         if state.window.end_pull() {
             self.awaits_end.store(false, SeqCst);
-            self.outbox.push(Event::Nothing(self.id.clone()), effects);
+            self.outbox.push(Event::Nothing(self.request.id.clone()), effects);
         }
     }
 
@@ -261,6 +262,7 @@ impl Consumer {
         effects: &mut Effects,
     ) -> Result<(), Error> {
         let mut state = self.state.lock();
+        state.quiet_since = None;
         let State { window, starved, sources, .. } = &mut *state;
         let range = match ack.kind {
             AckKind::Seen => window.find_seen(&ack.last),
@@ -269,7 +271,7 @@ impl Consumer {
         };
         // Where an acknowledgement only makes room, a client that miscounts can do no harm.
         let is_exact = sources.iter().any(|queue| queue.role.may_redeliver(false));
-        let must_count = ack.kind == AckKind::Consumed && is_exact && !in_transaction;
+        let must_count = ack.kind == AckKind::Consumed && ack.count > 0 && is_exact && !in_transaction;
         match range.filter(|range| !must_count || range.len() == ack.count) {
             Some(range) if ack.kind == AckKind::Seen => window.mark_seen(range),
             Some(range) => acked.extend(window.drain(range)),
@@ -278,7 +280,8 @@ impl Consumer {
             None if !in_transaction && (ack.kind == AckKind::ConsumedOne || window.is_unused()) => {}
             None => {
                 let Ack { count, last, .. } = ack;
-                let problem = format!("Unmatched acknowledge: {} does not hold {count} messages up to {last}", self.id);
+                let problem =
+                    format!("Unmatched acknowledge: {} does not hold {count} messages up to {last}", self.request.id);
                 return Err(Error::new(ErrorKind::IllegalState, problem));
             }
         }
@@ -314,11 +317,9 @@ impl Consumer {
             LastDelivered::Unknown => loans.len(),
             LastDelivered::Sequence(last) => {
                 // A closing connection names one message for all its consumers; a subscription's order is the broker's.
-                let was_seen = |loan: &Loan| match loan.queue.role {
-                    Role::Durable => loan.position.sequence <= last,
-                    _ => loan.position.sequence == last,
-                };
-                loans.iter().rposition(was_seen).map_or(0, |index| index + 1)
+                let is_earlier = |loan: &Loan| loan.queue.role == Role::Durable && loan.position.sequence < last;
+                let named = loans.iter().rposition(|loan| loan.position.sequence == last);
+                named.or_else(|| loans.iter().rposition(is_earlier)).map_or(0, |index| index + 1)
             }
         };
         // It keeps its groups and its exclusivity until the messages are back, so that nothing overtakes them.

@@ -47,6 +47,10 @@ impl<T> Window<T> {
         std::mem::take(&mut self.pulling)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.held.is_empty()
+    }
+
     pub(crate) fn is_unused(&self) -> bool {
         self.last_serial == 0
     }

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use towline_message::{Destination, DestinationKind};
+use towline_message::{DestinationKind, Text};
 use towline_selector::Selector;
 
+use super::Directory;
 use super::route::Feed;
-use super::{Directory, new_queue};
 use crate::broker::Shared;
 use crate::catalog::{self, SubscriptionName, Terms};
-use crate::committer::Job;
+use crate::consumer::Consumer;
+use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
 use crate::queue::{Queue, Role};
+use crate::roster::Identity;
+use crate::rules::Right;
 
 pub(super) struct Durable {
     terms: Terms,
@@ -19,26 +22,38 @@ pub(super) struct Durable {
 }
 
 impl Directory {
-    /// The backlog of a durable subscription that has no consumer. It is made, or made anew, if the terms are new.
+    /// Attaches a consumer to a subscription that has none. That is made, or made anew, if the terms are new.
     pub(super) fn open_durable(
         &mut self,
         shared: &Shared,
-        name: SubscriptionName,
-        terms: Terms,
-    ) -> Result<Arc<Queue>, Error> {
-        if terms.topic.members().iter().any(|member| member.kind != DestinationKind::Topic) {
+        name: &Text,
+        consumer: &Arc<Consumer>,
+        effects: &mut Effects,
+    ) -> Result<(), Error> {
+        let Consumer { request, client, members, .. } = &**consumer;
+        let terms = Terms {
+            topic: request.destination.clone(),
+            selector: request.selector().cloned(),
+            no_local: request.no_local,
+        };
+        if members.iter().any(|member| member.kind != DestinationKind::Topic) {
             let problem = format!("a durable subscription needs a topic that is not temporary, not {}", terms.topic);
             return Err(Error::new(ErrorKind::InvalidDestination, problem));
         }
+        let name = SubscriptionName { client_id: client.client_id.clone(), name: name.clone() };
         match self.durable.get(&name) {
-            Some(known) if known.terms == terms && !known.queue.is_attended() => return Ok(known.queue.clone()),
-            Some(_) => self.unsubscribe(shared, &name)?,
-            None => {}
+            Some(known) if known.terms == terms && !known.queue.is_attended() => {
+                known.queue.attach(consumer, effects);
+                return Ok(());
+            }
+            Some(_) => self.unsubscribe(shared, &name, client, effects)?,
+            None => self.check_destination_limit()?,
         }
-        let queue = new_queue(shared, &terms.topic, Role::Durable);
-        shared.mailbox.post_one(Job::Change(vec![catalog::put_subscription(queue.list, &name, &terms)]));
-        self.add_durable(shared, name, terms, queue.clone())?;
-        Ok(queue)
+        let queue = self.new_backlog(shared, &terms.topic, Role::Durable);
+        shared.mailbox.post_catalog(vec![catalog::put_subscription(queue.list, &name, &terms)]);
+        let feed = self.add_durable(shared, name, terms, queue)?;
+        self.start_subscription(shared, consumer, &feed, effects);
+        Ok(())
     }
 
     pub(super) fn add_durable(
@@ -47,41 +62,48 @@ impl Directory {
         name: SubscriptionName,
         terms: Terms,
         queue: Arc<Queue>,
-    ) -> Result<(), Error> {
-        let selector = terms.selector.as_deref().map(Selector::parse).transpose()?;
-        let feed = Feed { queue: queue.clone(), selector, not_from: terms.no_local.then(|| name.client_id.clone()) };
+    ) -> Result<Feed, Error> {
+        let filters = terms.selector.as_deref().map(Selector::parse).into_iter().collect::<Result<_, _>>()?;
+        let not_from = terms.no_local.then(|| name.client_id.clone());
+        let feed = Feed { filters, not_from, ..Feed::unfiltered(queue.clone()) };
         for topic in terms.topic.members() {
             self.add_feed(shared, &topic, feed.clone());
         }
-        self.backlogs.insert(queue.list, queue.clone());
         self.durable.insert(name, Durable { terms, queue });
-        Ok(())
+        Ok(feed)
     }
 
-    pub(crate) fn unsubscribe(&mut self, shared: &Shared, name: &SubscriptionName) -> Result<(), Error> {
-        let described = format!("durable subscription {:?} of client {:?}", name.name, name.client_id);
+    /// Any user can claim any client id, so removing a subscription takes the right to read it.
+    pub(crate) fn unsubscribe(
+        &mut self,
+        shared: &Shared,
+        name: &SubscriptionName,
+        client: &Identity,
+        effects: &mut Effects,
+    ) -> Result<(), Error> {
         let Some(queue) = self.durable.get(name).map(|known| known.queue.clone()) else {
-            return Err(Error::new(ErrorKind::InvalidDestination, format!("there is no {described}")));
+            return Err(Error::new(ErrorKind::InvalidDestination, format!("there is no {name}")));
         };
+        queue.destination.members().iter().try_for_each(|topic| self.rules.check(client, Right::Read, topic))?;
         if queue.is_attended() {
-            return Err(Error::new(ErrorKind::InUse, format!("the {described} is in use")));
+            return Err(Error::new(ErrorKind::InUse, format!("the {name} is in use")));
         }
-        tracing::info!("removed the {described}");
+        tracing::info!("removed the {name}");
         self.durable.remove(name);
-        self.discard(shared, &queue);
+        self.discard(shared, &queue, effects);
         Ok(())
     }
 
-    /// Removes the subscriptions to the topics that `pattern` covers.
-    pub(super) fn remove_durable_on(&mut self, shared: &Shared, pattern: &Destination) {
-        let doomed: Vec<_> = self.durable.extract_if(|_, known| pattern.covers(&known.terms.topic)).collect();
-        for (name, known) in doomed {
-            tracing::info!(
-                "removed the durable subscription {:?} of client {:?} with its topic",
-                name.name,
-                name.client_id
-            );
-            self.discard(shared, &known.queue);
+    pub(super) fn remove_durables(
+        &mut self,
+        shared: &Shared,
+        is_doomed: impl Fn(&Arc<Queue>) -> bool,
+        why: &str,
+        effects: &mut Effects,
+    ) {
+        for (name, known) in Vec::from_iter(self.durable.extract_if(|_, known| is_doomed(&known.queue))) {
+            tracing::info!("removed the {name} {why}");
+            self.discard(shared, &known.queue, effects);
         }
     }
 }

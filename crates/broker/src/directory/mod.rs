@@ -3,11 +3,15 @@
 //! Changes to the catalog are posted to the committer while the directory is still locked. So a queue's record always
 //! reaches the store before its messages do.
 
+mod advisories;
 mod consumers;
 mod durable;
+mod parcel;
 mod route;
 mod temporary;
+mod topics;
 mod trie;
+mod upkeep;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,11 +20,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use towline_message::{Destination, DestinationKind, Text};
 use towline_store::{List, ListSummary};
 
+use self::advisories::Presence;
+pub(crate) use self::consumers::check_reader;
 use self::durable::Durable;
-use self::route::{Feed, Leg, Route};
-pub(crate) use self::route::{Keep, Parcel, Parcels, Routes};
-use self::trie::Trie;
+pub(crate) use self::parcel::{Keep, Parcel, Parcels, Target};
+pub(crate) use self::route::Routes;
+use self::topics::{Feeds, Topic};
 use crate::HashMap;
+use crate::advisory::is_advisory;
 use crate::broker::Shared;
 use crate::catalog::{self, Catalog, SubscriptionName};
 use crate::committer::Job;
@@ -29,53 +36,56 @@ use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
 use crate::queue::{Backlog, Queue, Role};
 use crate::record::Table;
+use crate::roster::Identity;
+use crate::rules::{Policy, Right, Rules};
 
 const MAX_NAME_BYTES: usize = 1024;
+const MAX_MEMBERS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Directory {
+    pub(crate) rules: Arc<Rules>,
     /// Queues and temporary queues.
     queues: HashMap<Destination, Arc<Queue>>,
     /// Every backlog, those of subscriptions included.
     backlogs: BTreeMap<List, Arc<Queue>>,
+    topics: HashMap<Destination, Topic>,
     /// What topics feed: subscriptions, and the queues of virtual topics.
-    topics: Trie<Feed>,
-    temp_topics: Trie<Feed>,
+    feeds: Feeds,
     durable: HashMap<SubscriptionName, Durable>,
     /// The connection that owns each temporary destination.
     owners: HashMap<Destination, Text>,
+    temporary_topics: usize,
     /// Consumers of queue patterns, which get new queues too.
     roaming: BTreeMap<ConsumerKey, Arc<Consumer>>,
-    /// Consumers of advisories.
+    /// Consumers of the advisories about temporary destinations, and of nothing else.
     watchers: BTreeMap<ConsumerKey, Arc<Consumer>>,
+    presence: Presence,
 }
 
 impl Directory {
+    /// Takes from `lists` those that the catalog names. [`apply`](Self::apply) must follow.
     pub(crate) fn recover(
         &mut self,
         shared: &Shared,
         catalog: Catalog,
-        lists: &[ListSummary],
+        lists: &mut HashMap<List, ListSummary>,
     ) -> Result<(), towline_store::Error> {
-        let mut unclaimed: HashMap<List, &ListSummary> = lists.iter().map(|summary| (summary.list, summary)).collect();
-        let end = shared.next_position();
-        let mut queue = |list, destination, role| {
-            let stored = unclaimed.remove(&list).map(|summary| Backlog::stored(end, summary.next_expiration));
-            Queue::new(list, destination, role, stored.unwrap_or_default(), &shared.memory)
+        let horizon = shared.next_sequence();
+        let mut recovered = |list, destination, role| {
+            let backlog = lists.remove(&list).map(|summary| Backlog::recovered(&summary, horizon));
+            Queue::new(list, destination, role, backlog.unwrap_or_default(), Arc::default(), &shared.memory)
         };
         for (list, destination) in catalog.queues {
-            self.add_queue(shared, &queue(list, destination, Role::Queue));
+            let queue = recovered(list, destination.clone(), Role::Queue);
+            self.backlogs.insert(list, queue.clone());
+            self.queues.insert(destination, queue);
         }
         for (list, name, terms) in catalog.subscriptions {
-            let queue = queue(list, terms.topic.clone(), Role::Durable);
+            let queue = recovered(list, terms.topic.clone(), Role::Durable);
+            self.backlogs.insert(list, queue.clone());
+            terms.topic.members().iter().for_each(|topic| self.make(shared, topic, &mut Effects::default()));
             self.add_durable(shared, name, terms, queue).map_err(|error| towline_store::Error::Failed(error.into()))?;
-        }
-        for summary in unclaimed.values() {
-            tracing::warn!(
-                "list {} has {} messages but no destination; they are left as they are",
-                summary.list.0,
-                summary.entries
-            );
         }
         Ok(())
     }
@@ -84,45 +94,83 @@ impl Directory {
         self.backlogs.values().cloned().collect()
     }
 
+    pub(crate) fn backlog(&self, list: List) -> Option<Arc<Queue>> {
+        self.backlogs.get(&list).cloned()
+    }
+
     /// The queue of that name, made if need be.
     pub(crate) fn queue(&mut self, shared: &Shared, destination: &Destination, effects: &mut Effects) -> Arc<Queue> {
         if let Some(queue) = self.queues.get(destination) {
             return queue.clone();
         }
-        let queue = new_queue(shared, destination, Role::Queue);
-        shared.mailbox.post_one(Job::Change(vec![catalog::put_queue(queue.list, destination)]));
-        self.add_queue(shared, &queue);
-        for consumer in self.roaming.values().filter(|consumer| consumers::roams_to(consumer, destination)) {
-            queue.attach(consumer, effects);
-        }
+        let queue = self.new_backlog(shared, destination, Role::Queue);
+        shared.mailbox.post_catalog(vec![catalog::put_queue(queue.list, destination)]);
+        self.queues.insert(destination.clone(), queue.clone());
+        self.feed_from_virtual_topic(shared, &queue);
+        self.regroup_roaming(&queue, effects);
+        self.advise_existence(shared, destination, true, effects);
         queue
     }
 
-    fn add_queue(&mut self, shared: &Shared, queue: &Arc<Queue>) {
-        self.queues.insert(queue.destination.clone(), queue.clone());
-        self.backlogs.insert(queue.list, queue.clone());
-        if let Some(topic) = virtual_topic(&queue.destination) {
-            self.add_feed(shared, &topic, Feed::unfiltered(queue.clone()));
+    /// Whether it is a queue or topic that its first use has yet to make.
+    fn lacks(&self, member: &Destination) -> bool {
+        match member.kind {
+            DestinationKind::Queue => !self.queues.contains_key(member),
+            DestinationKind::Topic => !self.topics.contains_key(member) && !member.is_pattern() && !is_advisory(member),
+            DestinationKind::TempQueue | DestinationKind::TempTopic => false,
         }
     }
 
-    /// Makes a destination. A topic needs no making.
+    /// Makes a queue or topic on its first use. What a client makes is subject to its rights, and to the limit.
+    fn ensure(
+        &mut self,
+        shared: &Shared,
+        member: &Destination,
+        client: Option<&Identity>,
+        effects: &mut Effects,
+    ) -> Result<(), Error> {
+        match client.filter(|_| self.lacks(member)) {
+            Some(client) if member.kind.is_queue() => self.check_creation(client, member)?,
+            Some(_) => self.make_room_for_topic(shared, effects)?,
+            None => {}
+        }
+        self.make(shared, member, effects);
+        Ok(())
+    }
+
+    fn make(&mut self, shared: &Shared, member: &Destination, effects: &mut Effects) {
+        match member.kind.is_queue() {
+            _ if !self.lacks(member) => {}
+            true => drop(self.queue(shared, member, effects)),
+            false => self.add_topic(shared, member, effects),
+        }
+    }
+
+    fn check_creation(&self, client: &Identity, member: &Destination) -> Result<(), Error> {
+        self.rules.check(client, Right::Admin, member).and_then(|()| self.check_destination_limit())
+    }
+
+    fn check_destination_limit(&self) -> Result<(), Error> {
+        let count = self.queues.len() + self.durable.len() + self.temporary_topics;
+        Error::check_limit(count, self.rules.limits.destinations, "destinations and durable subscriptions")
+    }
+
+    /// Makes a destination at a client's request.
     pub(crate) fn create(
         &mut self,
         shared: &Shared,
         members: &[Destination],
-        connection: &Text,
+        client: &Identity,
         effects: &mut Effects,
     ) -> Result<(), Error> {
         check_names(members)?;
-        for member in members {
-            match member.kind {
-                DestinationKind::Queue => drop(self.queue(shared, member, effects)),
-                DestinationKind::Topic => {}
-                _ => self.create_temporary(shared, member, connection, effects)?,
+        members.iter().try_for_each(|member| match member.kind.is_temporary() {
+            true => self.create_temporary(shared, member, client, effects),
+            false => {
+                self.rules.check(client, Right::Admin, member)?;
+                self.ensure(shared, member, Some(client), effects)
             }
-        }
-        Ok(())
+        })
     }
 
     /// Destroys, with their messages, the destinations that `pattern` covers. None of them may have a consumer.
@@ -130,15 +178,20 @@ impl Directory {
         &mut self,
         shared: &Shared,
         pattern: &Destination,
-        connection: &Text,
+        client: &Identity,
         effects: &mut Effects,
     ) -> Result<(), Error> {
+        if pattern.kind.is_temporary() {
+            self.check_owner(pattern, client)?;
+        } else {
+            self.rules.check(client, Right::Admin, pattern)?;
+        }
         let doomed: Vec<Arc<Queue>> = match self.queues.get(pattern) {
             Some(queue) if !pattern.is_pattern() => vec![queue.clone()],
             None if pattern.kind.is_temporary() => Vec::new(),
-            _ => self.backlogs.values().filter(|queue| pattern.covers(&queue.destination)).cloned().collect(),
+            _ => self.backlogs.values().filter(|queue| self.condemns(client, pattern, queue)).cloned().collect(),
         };
-        let listening = if pattern.kind.is_queue() { Vec::new() } else { self.feeds(pattern).matches(&pattern.name) };
+        let listening = if pattern.kind.is_queue() { Vec::new() } else { self.feeds_of(pattern) };
         let subscriptions = listening.iter().map(|feed| &feed.queue).filter(|queue| queue.role.is_subscription());
         if doomed.iter().chain(subscriptions).any(|queue| queue.is_attended()) {
             return Err(Error::new(ErrorKind::InUse, format!("{pattern} still has a consumer")));
@@ -147,17 +200,41 @@ impl Directory {
             DestinationKind::Queue => {
                 for queue in doomed {
                     tracing::info!(destination = ?queue.destination.to_string(), "destroyed");
-                    self.discard(shared, &queue);
+                    self.discard(shared, &queue, effects);
                 }
             }
-            DestinationKind::Topic => self.remove_durable_on(shared, pattern),
-            _ => self.delete_temporary(shared, pattern, connection, effects)?,
+            DestinationKind::Topic => {
+                let lists = foldhash::HashSet::from_iter(doomed.iter().map(|queue| queue.list));
+                self.remove_durables(shared, |queue| lists.contains(&queue.list), "with its topic", effects);
+                for topic in Vec::from_iter(self.topics.keys().filter(|topic| pattern.covers(topic)).cloned()) {
+                    self.forget_topic(shared, &topic, effects);
+                }
+            }
+            _ => self.delete_temporary(shared, pattern, effects),
         }
         Ok(())
     }
 
+    /// A backlog's own name may be a wider pattern than the client has the right to.
+    fn condemns(&self, client: &Identity, pattern: &Destination, queue: &Queue) -> bool {
+        pattern.covers(&queue.destination)
+            && queue.destination.members().iter().all(|member| self.rules.allows(client, Right::Admin, member))
+    }
+
+    fn new_backlog(&mut self, shared: &Shared, destination: &Destination, role: Role) -> Arc<Queue> {
+        let (list, policy) = (List(shared.next_sequence()), self.policy_of(destination));
+        let queue = Queue::new(list, destination.clone(), role, Backlog::default(), policy, &shared.memory);
+        self.backlogs.insert(list, queue.clone());
+        queue
+    }
+
+    /// A subscription to several topics follows the policy of the first.
+    fn policy_of(&self, destination: &Destination) -> Arc<Policy> {
+        self.rules.policy(destination.members().first().unwrap_or(destination))
+    }
+
     /// Removes a backlog with all its messages, and whatever feeds it.
-    fn discard(&mut self, shared: &Shared, queue: &Arc<Queue>) {
+    fn discard(&mut self, shared: &Shared, queue: &Arc<Queue>, effects: &mut Effects) {
         queue.close();
         if queue.role == Role::Browser {
             return;
@@ -167,82 +244,19 @@ impl Directory {
             queue.destination.members()
         } else {
             self.queues.remove(&queue.destination);
-            Vec::from_iter(virtual_topic(&queue.destination))
+            Vec::from_iter(self.rules.virtual_topic(&queue.destination).map(|(topic, _)| topic))
         };
-        for topic in topics.iter().filter(|topic| !topic.kind.is_queue()) {
-            self.feeds_mut(topic).remove(&topic.name, &|feed| Arc::ptr_eq(&feed.queue, queue));
-        }
+        topics.iter().filter(|topic| !topic.kind.is_queue()).for_each(|topic| self.remove_feed(topic, queue));
         shared.routes_version.fetch_add(1, SeqCst);
-        shared.mailbox.post_one(match queue.role {
-            Role::Queue => Job::Change(catalog::delete(Table::Queue, queue.list)),
-            Role::Durable => Job::Change(catalog::delete(Table::Subscription, queue.list)),
-            _ => Job::Clear(queue.list),
-        });
-    }
-
-    fn add_feed(&mut self, shared: &Shared, topic: &Destination, feed: Feed) {
-        self.feeds_mut(topic).insert(&topic.name, feed);
-        shared.routes_version.fetch_add(1, SeqCst);
-    }
-
-    fn feeds(&self, topic: &Destination) -> &Trie<Feed> {
-        if topic.kind.is_temporary() { &self.temp_topics } else { &self.topics }
-    }
-
-    fn feeds_mut(&mut self, topic: &Destination) -> &mut Trie<Feed> {
-        if topic.kind.is_temporary() { &mut self.temp_topics } else { &mut self.topics }
-    }
-
-    /// The route to a destination, unless one of its queues has yet to be made.
-    fn route(&self, destination: &Destination, members: &[Destination]) -> Option<Route> {
-        let is_known = |member: &Destination| member.kind != DestinationKind::Queue || self.queues.contains_key(member);
-        members.iter().all(is_known).then(|| self.route_as_it_is(destination, members))
-    }
-
-    fn make_route(
-        &mut self,
-        shared: &Shared,
-        destination: &Destination,
-        members: &[Destination],
-        effects: &mut Effects,
-    ) -> Route {
-        for member in members.iter().filter(|member| member.kind == DestinationKind::Queue) {
-            self.queue(shared, member, effects);
-        }
-        self.route_as_it_is(destination, members)
-    }
-
-    fn route_as_it_is(&self, destination: &Destination, members: &[Destination]) -> Route {
-        let mut route = Route::default();
-        let mut queues = Leg::default();
-        for member in members {
-            if member.kind.is_temporary() && !self.owners.contains_key(member) {
-                route.missing = Some(member.clone());
-            } else if member.kind.is_queue() {
-                queues.feeds.extend(self.queues.get(member).cloned().map(Feed::unfiltered));
-            } else {
-                let mut feeds: Vec<Feed> = self.feeds(member).matches(&member.name).into_iter().cloned().collect();
-                // A subscription to overlapping patterns gets one copy.
-                feeds.sort_by_key(|feed| feed.queue.list);
-                feeds.dedup_by_key(|feed| feed.queue.list);
-                route.legs.push(Leg { topic: (member != destination).then(|| member.clone()), feeds });
+        match queue.role {
+            Role::Queue => {
+                shared.mailbox.post_catalog(catalog::delete(Table::Queue, queue.list));
+                self.advise_existence(shared, &queue.destination, false, effects);
             }
+            Role::Durable => shared.mailbox.post_catalog(catalog::delete(Table::Subscription, queue.list)),
+            _ => shared.mailbox.post_one(Job::Clear(queue.list)),
         }
-        route.legs.push(queues);
-        route.legs.retain(|leg| !leg.feeds.is_empty());
-        route
     }
-}
-
-fn new_queue(shared: &Shared, destination: &Destination, role: Role) -> Arc<Queue> {
-    Queue::new(List(shared.next_sequence()), destination.clone(), role, Backlog::default(), &shared.memory)
-}
-
-/// The topics whose messages the queue `Consumer.<application>.VirtualTopic.<rest>` collects.
-fn virtual_topic(queue: &Destination) -> Option<Destination> {
-    let (application, topic) = queue.name.strip_prefix("Consumer.")?.split_once('.')?;
-    let is_virtual = queue.kind == DestinationKind::Queue && application != "*" && topic.starts_with("VirtualTopic.");
-    is_virtual.then(|| Destination::topic(topic))
 }
 
 fn check_names(members: &[Destination]) -> Result<(), Error> {
@@ -250,6 +264,8 @@ fn check_names(members: &[Destination]) -> Result<(), Error> {
         "a destination needs a name".to_owned()
     } else if members.iter().any(|member| member.name.len() > MAX_NAME_BYTES) {
         format!("a destination's name may have at most {MAX_NAME_BYTES} bytes")
+    } else if members.len() > MAX_MEMBERS {
+        format!("a composite destination may have at most {MAX_MEMBERS} members")
     } else {
         return Ok(());
     };

@@ -3,101 +3,91 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use smallvec::SmallVec;
-use towline_message::{Destination, Message, Text};
+use smallvec::{SmallVec, smallvec};
+use towline_message::{Destination, DestinationKind, Message, Text};
 use towline_selector::Selector;
-use towline_store::Position;
 
+use super::{Directory, Parcel, Parcels, Target, check_names};
 use crate::HashMap;
 use crate::broker::Shared;
 use crate::effects::Effects;
 use crate::error::Error;
-use crate::queue::{Queue, Waiting};
+use crate::queue::Queue;
+use crate::roster::Identity;
+use crate::rules::{Right, Stop};
+use crate::schedule::{Plan, Sheet};
 
 /// A connection that sends to more destinations than this looks some up again.
 const MAX_CACHED_ROUTES: usize = 4096;
 
 /// A queue, and which of a destination's messages it gets.
 #[derive(Clone)]
-pub(crate) struct Feed {
-    pub(crate) queue: Arc<Queue>,
-    pub(crate) selector: Option<Selector>,
+pub(super) struct Feed {
+    pub(super) queue: Arc<Queue>,
+    pub(super) filters: Vec<Selector>,
     /// The client whose own messages are left out.
-    pub(crate) not_from: Option<Text>,
+    pub(super) not_from: Option<Text>,
+    /// Whether it takes only what one of the queue's consumers wants.
+    pub(super) on_demand: bool,
+    /// The subscriber of a pattern, whose right is checked for each topic that matches.
+    pub(super) reader: Option<Arc<Identity>>,
 }
 
 impl Feed {
-    pub(crate) fn unfiltered(queue: Arc<Queue>) -> Self {
-        Self { queue, selector: None, not_from: None }
+    pub(super) fn unfiltered(queue: Arc<Queue>) -> Self {
+        Self { queue, filters: Vec::new(), not_from: None, on_demand: false, reader: None }
     }
 
-    fn takes(&self, message: &Message, sender: &Text) -> bool {
-        self.not_from.as_ref() != Some(sender)
-            && self.selector.as_ref().is_none_or(|selector| selector.matches(message, 0))
+    pub(super) fn takes(&self, message: &Message, sender: Option<&Text>) -> bool {
+        (self.not_from.is_none() || self.not_from.as_ref() != sender)
+            && self.filters.iter().all(|filter| filter.matches(message, 0))
+            && (!self.on_demand || self.queue.is_wanted(message))
     }
 }
 
-/// The feeds that share one copy of a message.
-#[derive(Default)]
-pub(crate) struct Leg {
-    /// The topic, when it is a member of a composite and the copy has to name it.
-    pub(crate) topic: Option<Destination>,
-    pub(crate) feeds: Vec<Feed>,
+/// The feeds that share one copy of a message, in order of their queues.
+struct Leg {
+    /// The topic, when the message was sent elsewhere and the copy has to name it.
+    topic: Option<Destination>,
+    feeds: Vec<Feed>,
 }
 
 #[derive(Default)]
 pub(crate) struct Route {
-    pub(crate) legs: Vec<Leg>,
+    legs: Vec<Leg>,
     /// A member that is a temporary destination and does not exist.
     pub(crate) missing: Option<Destination>,
 }
 
-/// How a message is kept for one queue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Keep {
-    InMemory,
-    /// In the store, but only to relieve memory.
-    Spilled,
-    Durably,
-}
-
-/// A copy of a message, and the queues that are to get it.
-pub(crate) struct Parcel {
-    pub(crate) message: Arc<Message>,
-    pub(crate) targets: SmallVec<[(Arc<Queue>, Keep); 1]>,
-}
-
-pub(crate) type Parcels = SmallVec<[Parcel; 1]>;
-
-impl Parcel {
-    pub(crate) fn needs_store(&self) -> bool {
-        self.targets.iter().any(|(_, keep)| *keep != Keep::InMemory)
-    }
-
-    pub(crate) fn is_durable(&self) -> bool {
-        self.targets.iter().any(|(_, keep)| *keep == Keep::Durably)
-    }
-
-    pub(crate) fn arrive(self, position: Position, effects: &mut Effects) {
-        let waiting = Waiting::new(self.message, false);
-        for (queue, keep) in self.targets {
-            queue.arrive(position, Waiting { stored: keep != Keep::InMemory, ..waiting.clone() }, effects);
-        }
-    }
-}
-
 impl Route {
-    /// Addresses a message from the client `sender`. With `spill`, no queue keeps it in memory alone.
-    pub(crate) fn address(&self, message: &Arc<Message>, sender: &Text, spill: bool) -> Parcels {
-        let keep = |queue: &Queue| match queue.role.is_durable() && message.persistent {
-            true => Keep::Durably,
-            false if spill || queue.is_overflowing() => Keep::Spilled,
-            false => Keep::InMemory,
+    /// Addresses a message as it comes from its sender: to the schedule, if it asks for that.
+    pub(crate) fn address_or_schedule(
+        &self,
+        message: &Arc<Message>,
+        sender: &Text,
+        spill: bool,
+        shared: &Shared,
+    ) -> Result<Parcels, Error> {
+        let Some(plan) = Plan::of(message)? else {
+            return Ok(self.address(message, Some(sender), spill || shared.memory.is_spent()));
         };
+        let sheet = if plan.repeats() { Sheet::Repeating } else { Sheet::Once };
+        Ok(smallvec![shared.agenda.parcel(sheet, message.clone(), plan.start(shared.clock.now(), &shared.clock)?)])
+    }
+
+    /// Addresses a message from the client `sender`. With `spill`, no queue keeps it in memory alone.
+    pub(crate) fn address(&self, message: &Arc<Message>, sender: Option<&Text>, spill: bool) -> Parcels {
         let parcel = |leg: &Leg| {
             let message = leg.topic.as_ref().map_or_else(|| message.clone(), |topic| readdress(message, topic));
-            let feeds = leg.feeds.iter().filter(|feed| feed.takes(&message, sender));
-            Parcel { targets: feeds.map(|feed| (feed.queue.clone(), keep(&feed.queue))).collect(), message }
+            let mut targets = SmallVec::<[Target; 1]>::new();
+            for feed in &leg.feeds {
+                // A queue that is reached in several ways gets one copy.
+                let has_it = targets.last().is_some_and(|last| Arc::ptr_eq(&last.queue, &feed.queue));
+                if !has_it && feed.takes(&message, sender) {
+                    targets.push(Target::new(&feed.queue, &message, spill));
+                }
+            }
+            Parcel::new(message, targets)
         };
         self.legs.iter().map(parcel).filter(|parcel| !parcel.targets.is_empty()).collect()
     }
@@ -108,15 +98,21 @@ fn readdress(message: &Message, topic: &Destination) -> Arc<Message> {
     Arc::new(Message { destination: topic.clone(), original_destination, ..message.clone() })
 }
 
-/// The routes that one connection uses, so that its sends need not lock the directory.
+/// The routes that one sender uses, so that its sends need not lock the directory, nor check its rights again.
 #[derive(Default)]
 pub(crate) struct Routes {
+    /// None for the broker itself, which needs no right and meets no limit.
+    sender: Option<Arc<Identity>>,
     version: u64,
     routes: HashMap<Destination, Route>,
 }
 
 impl Routes {
-    /// Finds a route, making the queues that it names.
+    pub(crate) fn of(sender: Arc<Identity>) -> Self {
+        Self { sender: Some(sender), ..Self::default() }
+    }
+
+    /// Finds a route, making the destinations on it.
     pub(crate) fn get(
         &mut self,
         destination: &Destination,
@@ -129,13 +125,56 @@ impl Routes {
             self.routes.clear();
         }
         if !self.routes.contains_key(destination) {
-            let members = destination.members();
-            super::check_names(&members)?;
-            let known = shared.directory.read().route(destination, &members);
-            let route =
-                known.unwrap_or_else(|| shared.directory.write().make_route(shared, destination, &members, effects));
+            let route = self.find(destination, shared, effects)?;
             self.routes.insert(destination.clone(), route);
         }
         Ok(&self.routes[destination])
+    }
+
+    fn find(&self, destination: &Destination, shared: &Shared, effects: &mut Effects) -> Result<Route, Error> {
+        let (members, sender) = (destination.members(), self.sender.as_deref());
+        let directory = shared.directory.read();
+        if let Some(sender) = sender {
+            check_names(&members)?;
+            members.iter().try_for_each(|member| directory.rules.check(sender, Right::Write, member))?;
+        }
+        let stops = directory.rules.stops(&members);
+        if stops.iter().all(|stop| !directory.lacks(&stop.destination)) {
+            return Ok(directory.route(destination, stops));
+        }
+        drop(directory);
+
+        let mut directory = shared.directory.write();
+        for Stop { destination, .. } in &stops {
+            // The operator vouches for where a composite forwards to.
+            directory.ensure(shared, destination, sender.filter(|_| members.contains(destination)), effects)?;
+        }
+        Ok(directory.route(destination, stops))
+    }
+}
+
+impl Directory {
+    fn route(&self, destination: &Destination, stops: Vec<Stop>) -> Route {
+        let mut route = Route::default();
+        for Stop { destination: stop, filters } in stops {
+            if stop.kind.is_temporary() && !self.owners.contains_key(&stop) {
+                route.missing = Some(stop);
+                continue;
+            }
+            let (own, subscribed) = match stop.kind {
+                DestinationKind::Queue | DestinationKind::TempQueue => (self.queues.get(&stop), Vec::new()),
+                _ => (self.topics.get(&stop).and_then(|topic| topic.history.as_ref()), self.feeds_of(&stop)),
+            };
+            let feeds = own.cloned().map(Feed::unfiltered).into_iter().chain(subscribed.into_iter().cloned());
+            let feeds = feeds.map(|feed| Feed { filters: [&*filters, &feed.filters].concat(), ..feed });
+            let topic = Some(stop).filter(|stop| !stop.kind.is_queue() && stop != destination);
+            match route.legs.iter_mut().find(|leg| leg.topic == topic) {
+                Some(leg) => leg.feeds.extend(feeds),
+                None => route.legs.push(Leg { topic, feeds: feeds.collect() }),
+            }
+        }
+        route.legs.retain(|leg| !leg.feeds.is_empty());
+        route.legs.iter_mut().for_each(|leg| leg.feeds.sort_by_key(|feed| feed.queue.list));
+        route
     }
 }

@@ -3,22 +3,25 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use towline_message::{Destination, DestinationKind, Text};
+use towline_message::Destination;
 
-use super::{Directory, new_queue};
+use super::Directory;
+use super::advisories::existence;
+use crate::advisory::Channel;
 use crate::broker::Shared;
 use crate::consumer::Consumer;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
-use crate::outbox::{Event, Notice};
+use crate::outbox::Event;
 use crate::queue::Role;
+use crate::roster::Identity;
 
 impl Directory {
     pub(super) fn create_temporary(
         &mut self,
         shared: &Shared,
         destination: &Destination,
-        owner: &Text,
+        owner: &Identity,
         effects: &mut Effects,
     ) -> Result<(), Error> {
         if self.owners.contains_key(destination) {
@@ -27,71 +30,60 @@ impl Directory {
         if destination.is_pattern() {
             return Err(Error::new(ErrorKind::InvalidDestination, format!("{destination} cannot have a wildcard")));
         }
-        self.owners.insert(destination.clone(), owner.clone());
+        self.check_creation(owner, destination)?;
+        self.owners.insert(destination.clone(), owner.connection_id.clone());
         if destination.kind.is_queue() {
-            self.add_queue(shared, &new_queue(shared, destination, Role::TempQueue));
+            let queue = self.new_backlog(shared, destination, Role::TempQueue);
+            self.queues.insert(destination.clone(), queue);
+        } else {
+            self.temporary_topics += 1;
         }
         self.announce(shared, destination, true, effects);
         Ok(())
     }
 
-    pub(super) fn delete_temporary(
-        &mut self,
-        shared: &Shared,
-        destination: &Destination,
-        owner: &Text,
-        effects: &mut Effects,
-    ) -> Result<(), Error> {
-        self.check_owner(destination, owner)?;
+    pub(crate) fn delete_temporary(&mut self, shared: &Shared, destination: &Destination, effects: &mut Effects) {
         self.owners.remove(destination);
-        if let Some(queue) = self.queues.get(destination).cloned() {
-            self.discard(shared, &queue);
+        match self.queues.get(destination).cloned() {
+            Some(queue) => self.discard(shared, &queue, effects),
+            None => self.temporary_topics -= 1,
         }
         self.announce(shared, destination, false, effects);
-        Ok(())
     }
 
-    pub(super) fn check_owner(&self, destination: &Destination, connection: &Text) -> Result<(), Error> {
+    pub(crate) fn check_owner(&self, destination: &Destination, who: &Identity) -> Result<(), Error> {
         let problem = match self.owners.get(destination) {
-            Some(owner) if owner == connection => return Ok(()),
+            Some(owner) if *owner == who.connection_id => return Ok(()),
             Some(_) => "belongs to another connection",
             None => "does not exist",
         };
         Err(Error::new(ErrorKind::InvalidDestination, format!("{destination} {problem}")))
     }
 
-    /// Tells a new consumer of advisories what exists, and keeps it informed.
+    /// Tells a new consumer of these advisories what exists, and keeps it informed.
     pub(super) fn watch(&mut self, shared: &Shared, watcher: &Arc<Consumer>, effects: &mut Effects) {
-        for destination in self.owners.keys() {
-            tell(watcher, &notice(shared, destination, true), effects);
-        }
+        self.owners.keys().for_each(|destination| tell([watcher], shared, destination, true, effects));
         self.watchers.insert(watcher.key, watcher.clone());
     }
 
-    /// The notice skips every queue and limit, so that it is ahead of any message that names the destination.
     fn announce(&self, shared: &Shared, destination: &Destination, exists: bool, effects: &mut Effects) {
         shared.routes_version.fetch_add(1, SeqCst);
-        let notice = notice(shared, destination, exists);
-        self.watchers.values().for_each(|watcher| tell(watcher, &notice, effects));
+        tell(self.watchers.values(), shared, destination, exists, effects);
+        self.advise_existence(shared, destination, exists, effects);
     }
 }
 
-pub(super) fn is_advisory(destination: &Destination) -> bool {
-    destination.kind == DestinationKind::Topic && destination.name.starts_with("ActiveMQ.Advisory.")
-}
-
-fn notice(shared: &Shared, subject: &Destination, exists: bool) -> Arc<Notice> {
-    let topic = if subject.kind.is_queue() { "ActiveMQ.Advisory.TempQueue" } else { "ActiveMQ.Advisory.TempTopic" };
-    Arc::new(Notice {
-        topic: Destination::topic(topic),
-        sequence: shared.next_sequence(),
-        subject: subject.clone(),
-        exists,
-    })
-}
-
-fn tell(watcher: &Consumer, notice: &Arc<Notice>, effects: &mut Effects) {
-    if watcher.members.iter().any(|member| member.covers(&notice.topic)) {
-        watcher.outbox.push(Event::Notice(watcher.id.clone(), notice.clone()), effects);
+/// The advisory skips every queue and limit, so that it is ahead of any message that names the destination.
+fn tell<'a>(
+    watchers: impl IntoIterator<Item = &'a Arc<Consumer>>,
+    shared: &Shared,
+    about: &Destination,
+    exists: bool,
+    effects: &mut Effects,
+) {
+    let topic = Channel::Destinations(about.kind).topic();
+    let (advisory, sequence) = existence(about, exists).publish(topic.clone(), shared);
+    for watcher in watchers.into_iter().filter(|watcher| watcher.members.contains(&topic)) {
+        watcher.outbox.push(Event::Delivery(watcher.delivery(&advisory, &topic, sequence, false)), effects);
     }
 }

@@ -13,6 +13,10 @@ impl<T> Default for Trie<T> {
 }
 
 impl<T> Trie<T> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.children.is_empty()
+    }
+
     pub(crate) fn insert(&mut self, pattern: &str, value: T) {
         segments(pattern)
             .fold(self, |node, segment| node.children.entry(segment.into()).or_default())

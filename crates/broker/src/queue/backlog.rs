@@ -2,28 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use towline_message::{Message, Millis};
-use towline_store::{Page, Position};
+use towline_message::Millis;
+use towline_store::{Entry, ListSummary, Page, Position, stored_bytes};
 
+use super::Waiting;
 use crate::HashMap;
 use crate::ranges::RangeSet;
 
-/// A message in memory.
-#[derive(Clone, Debug)]
-pub(crate) struct Waiting {
-    pub(crate) message: Arc<Message>,
-    pub(crate) redeliveries: u32,
-    /// Whether the store has it too.
-    pub(crate) stored: bool,
-    pub(crate) bytes: usize,
-}
+/// The rank of `JMSPriority` 0. Each higher priority comes one rank earlier.
+pub(super) const LAST_RANK: u64 = 9;
+/// The rank of the default priority, and of all messages where priority does not count.
+pub(super) const DEFAULT_RANK: u64 = 5;
 
-impl Waiting {
-    pub(crate) fn new(message: Arc<Message>, stored: bool) -> Self {
-        Self { bytes: message.memory_bytes(), message, redeliveries: 0, stored }
-    }
+/// A message with a consumer, or on its way out of the store. Only the unstored keep their body here.
+enum Out {
+    Unstored(Waiting),
+    Stored { bytes: u32 },
 }
 
 #[derive(Default)]
@@ -61,9 +56,13 @@ pub(crate) struct Backlog {
     gaps: RangeSet<Position>,
     /// The page that was loaded last. It is evicted last, because someone is waiting for it.
     page: Range<Position>,
-    /// Messages with a consumer, or on their way out of the store. Only the unstored keep their body here.
-    out: HashMap<Position, Option<Waiting>>,
+    out: HashMap<Position, Out>,
     out_bytes: usize,
+    /// Counts the messages in every state.
+    depth: u64,
+    stored_bytes: u64,
+    /// In a browser's view, messages from this sequence on came too late to be seen.
+    horizon: Option<u64>,
     /// Redelivery counts that are on their way to the store.
     recounts: HashMap<Position, u32>,
     /// No waiting message expires before this.
@@ -73,17 +72,31 @@ pub(crate) struct Backlog {
 }
 
 impl Backlog {
-    /// A backlog whose messages before `end` lie in the store.
-    pub(crate) fn stored(end: Position, next_expiration: Option<Millis>) -> Self {
-        let mut backlog = Self { next_expiration, has_stored: true, ..Self::default() };
-        backlog.gaps.insert(Position::START..end);
+    /// A backlog that lies in the store, with sequences below `horizon`.
+    pub(crate) fn recovered(list: &ListSummary, horizon: u64) -> Self {
+        Self {
+            depth: list.entries,
+            stored_bytes: list.bytes,
+            next_expiration: list.next_expiration,
+            ..Self::unread(horizon)
+        }
+    }
+
+    /// The gaps leave out where most new messages arrive, so that those are not read back.
+    fn unread(horizon: u64) -> Self {
+        let mut backlog = Self { has_stored: true, ..Self::default() };
+        backlog.gaps.insert(Position::START..Position { rank: DEFAULT_RANK, sequence: horizon });
+        backlog
+            .gaps
+            .insert(Position { rank: DEFAULT_RANK + 1, sequence: 0 }..Position { rank: LAST_RANK, sequence: horizon });
         backlog
     }
 
-    /// A view of every message before `end` that has not been acknowledged, for a browser.
-    pub(crate) fn snapshot(&self, end: Position) -> Self {
-        let mut view = if self.has_stored { Self::stored(end, None) } else { Self::default() };
-        let out = self.out.iter().filter_map(|(position, waiting)| Some((position, waiting.as_ref()?)));
+    /// A view of every message so far that has not been acknowledged, for a browser.
+    pub(crate) fn snapshot(&self, horizon: u64) -> Self {
+        let mut view =
+            Self { horizon: Some(horizon), ..if self.has_stored { Self::unread(horizon) } else { Self::default() } };
+        let out = self.out.keys().filter_map(|position| Some((position, self.unstored_out(*position)?)));
         for (&position, waiting) in self.pinned.messages.iter().chain(out) {
             view.pinned.insert(position, waiting.clone());
         }
@@ -94,18 +107,45 @@ impl Backlog {
         self.has_stored
     }
 
+    pub(crate) fn depth(&self) -> u64 {
+        self.depth
+    }
+
+    pub(crate) fn waiting(&self) -> u64 {
+        self.depth.saturating_sub(self.out.len() as u64)
+    }
+
+    pub(crate) fn stored_bytes(&self) -> u64 {
+        self.stored_bytes
+    }
+
+    pub(crate) fn unstored_bytes(&self) -> usize {
+        self.pinned.bytes + self.out_bytes
+    }
+
+    pub(crate) fn pinned(&self) -> impl Iterator<Item = (&Position, &Waiting)> {
+        self.pinned.messages.iter()
+    }
+
     pub(crate) fn pinned_bytes(&self) -> usize {
         self.pinned.bytes
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.pinned.bytes + self.cached.bytes + self.out_bytes
+        self.unstored_bytes() + self.cached.bytes
     }
 
-    pub(crate) fn insert(&mut self, position: Position, waiting: Waiting) {
+    /// Takes in a new message.
+    pub(crate) fn admit(&mut self, position: Position, waiting: Waiting) {
+        self.depth += 1;
+        self.stored_bytes += u64::from(waiting.stored_bytes);
+        self.shelve(position, waiting);
+    }
+
+    fn shelve(&mut self, position: Position, waiting: Waiting) {
         self.expect_expiry(waiting.message.expiration);
-        self.has_stored |= waiting.stored;
-        let shelf = if waiting.stored { &mut self.cached } else { &mut self.pinned };
+        self.has_stored |= waiting.is_stored();
+        let shelf = if waiting.is_stored() { &mut self.cached } else { &mut self.pinned };
         shelf.insert(position, waiting);
     }
 
@@ -124,43 +164,72 @@ impl Backlog {
         self.gaps.iter().next_back().map_or(Position::START, |gap| gap.end)
     }
 
-    /// Takes a message out of memory for good.
-    pub(crate) fn remove(&mut self, position: Position) -> Option<Waiting> {
-        self.pinned.remove(position).or_else(|| self.cached.remove(position))
+    /// Forgets a message that waits in memory.
+    pub(crate) fn remove(&mut self, position: Position) {
+        if let Some(waiting) = self.unshelve(position) {
+            self.count_out(waiting.stored_bytes);
+        }
     }
 
-    /// Marks a waiting message, in memory or not, as out. Returns false if it already is.
-    pub(crate) fn check_out(&mut self, position: Position) -> bool {
-        let unstored = self.remove(position).filter(|waiting| !waiting.stored);
-        self.out_bytes += unstored.as_ref().map_or(0, |waiting| waiting.bytes);
-        // A message that is already out is on no shelf, so this replaces nothing that is needed.
-        !self.out.contains_key(&position) && self.out.insert(position, unstored).is_none()
+    /// Marks a message that waits in memory as out.
+    pub(crate) fn check_out(&mut self, position: Position) {
+        let out = match self.unshelve(position) {
+            Some(waiting) if waiting.is_stored() => Out::Stored { bytes: waiting.stored_bytes },
+            Some(waiting) => {
+                self.out_bytes += waiting.bytes;
+                Out::Unstored(waiting)
+            }
+            None => return,
+        };
+        self.out.insert(position, out);
     }
 
-    pub(crate) fn unstored_out(&self, position: Position) -> Option<Arc<Message>> {
-        Some(self.out.get(&position)?.as_ref()?.message.clone())
+    /// Marks a stored message, in memory or not, as out. Returns false if it already is.
+    pub(crate) fn claim(&mut self, entry: &Entry) -> bool {
+        self.cached.remove(entry.position);
+        self.out.insert(entry.position, Out::Stored { bytes: stored_bytes(&entry.message) }).is_none()
     }
 
-    /// Forgets a message that was out. Returns it if only memory had it.
-    pub(crate) fn settle(&mut self, position: Position) -> Option<Waiting> {
-        self.out.remove(&position).flatten().inspect(|waiting| self.out_bytes -= waiting.bytes)
+    pub(crate) fn unstored_out(&self, position: Position) -> Option<&Waiting> {
+        if let Out::Unstored(waiting) = self.out.get(&position)? { Some(waiting) } else { None }
+    }
+
+    /// Forgets a message that was out.
+    pub(crate) fn settle(&mut self, position: Position) {
+        match self.take_out(position) {
+            Some(Out::Stored { bytes }) => self.count_out(bytes),
+            Some(Out::Unstored(_)) => self.count_out(0),
+            None => {}
+        }
     }
 
     /// Makes a message that was out wait again.
     pub(crate) fn give_back(&mut self, position: Position, redeliveries: Option<u32>, expiration: Millis) {
-        match self.settle(position) {
-            Some(waiting) => {
-                self.insert(
-                    position,
-                    Waiting { redeliveries: redeliveries.unwrap_or(waiting.redeliveries), ..waiting },
-                );
-            }
-            None => {
-                self.recounts.extend(redeliveries.map(|count| (position, count)));
-                self.expect_expiry(expiration);
-                self.open_gap(position);
-            }
+        if let Some(Out::Unstored(waiting)) = self.take_out(position) {
+            self.shelve(position, Waiting { redeliveries: redeliveries.unwrap_or(waiting.redeliveries), ..waiting });
+        } else {
+            self.recounts.extend(redeliveries.map(|count| (position, count)));
+            self.expect_expiry(expiration);
+            self.open_gap(position);
         }
+    }
+
+    fn unshelve(&mut self, position: Position) -> Option<Waiting> {
+        self.pinned.remove(position).or_else(|| self.cached.remove(position))
+    }
+
+    fn take_out(&mut self, position: Position) -> Option<Out> {
+        self.out.remove(&position).inspect(|out| {
+            if let Out::Unstored(waiting) = out {
+                self.out_bytes -= waiting.bytes;
+            }
+        })
+    }
+
+    /// A browser's view counts nothing in.
+    fn count_out(&mut self, stored_bytes: u32) {
+        self.depth = self.depth.saturating_sub(1);
+        self.stored_bytes = self.stored_bytes.saturating_sub(stored_bytes.into());
     }
 
     /// The store now has this redelivery count.
@@ -172,9 +241,14 @@ impl Backlog {
 
     /// Takes in what the store has from `start` on.
     pub(crate) fn load(&mut self, start: Position, page: Page) {
-        for entry in page.entries.into_iter().filter(|entry| !self.out.contains_key(&entry.position)) {
+        let is_in_view = |position: Position| self.horizon.is_none_or(|horizon| position.sequence < horizon);
+        for entry in page
+            .entries
+            .into_iter()
+            .filter(|entry| is_in_view(entry.position) && !self.out.contains_key(&entry.position))
+        {
             let redeliveries = self.recounts.get(&entry.position).copied().unwrap_or(entry.redeliveries);
-            self.cached.insert(entry.position, Waiting { redeliveries, ..Waiting::new(entry.message, true) });
+            self.cached.insert(entry.position, Waiting { redeliveries, ..Waiting::stored(entry.message) });
         }
         self.page = start..page.end;
         self.gaps.remove(self.page.clone());

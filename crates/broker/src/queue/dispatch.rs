@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 use towline_message::Millis;
 use towline_store::Position;
 
-use super::backlog::{Backlog, Waiting};
+use super::backlog::Backlog;
 use super::cursor::Cursor;
 use super::groups::Groups;
-use super::{Queue, Role};
+use super::{Queue, Role, Waiting};
 use crate::consumer::{Consumer, ConsumerKey};
 use crate::effects::Effects;
 
@@ -130,8 +130,8 @@ impl Dispatcher {
                     continue;
                 }
                 match self.offer(queue, floor, position, waiting, effects) {
-                    Offer::Taken if queue.role.may_redeliver(waiting.stored) => drop(backlog.check_out(position)),
-                    Offer::Taken => drop(backlog.remove(position)),
+                    Offer::Taken if queue.role.may_redeliver(waiting.is_stored()) => backlog.check_out(position),
+                    Offer::Taken => backlog.remove(position),
                     Offer::Declined => {}
                     Offer::NoRoom => continue 'runs,
                 }
@@ -220,13 +220,16 @@ impl Dispatcher {
     }
 
     fn line_up(&mut self, subscriber: Subscriber) {
-        let place = self.subscribers.partition_point(|other| other.consumer.priority >= subscriber.consumer.priority);
+        let place = self
+            .subscribers
+            .partition_point(|other| other.consumer.request.priority >= subscriber.consumer.request.priority);
         self.subscribers.insert(place, subscriber);
     }
 
     fn elect_exclusive(&mut self) {
-        let candidates = self.consumers().filter(|consumer| consumer.exclusive);
-        self.exclusive = candidates.min_by_key(|consumer| (Reverse(consumer.priority), consumer.key)).map(|c| c.key);
+        let candidates = self.consumers().filter(|consumer| consumer.request.exclusive);
+        self.exclusive =
+            candidates.min_by_key(|consumer| (Reverse(consumer.request.priority), consumer.key)).map(|c| c.key);
     }
 
     fn reopen_groups(&mut self, from: Position) {

@@ -4,6 +4,8 @@ mod backlog;
 mod cursor;
 mod dispatch;
 mod groups;
+mod limits;
+mod waiting;
 
 use std::mem;
 use std::sync::Arc;
@@ -11,20 +13,19 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use towline_message::{Destination, Message, Millis};
-use towline_store::{List, Page, Place, Position};
+use towline_store::{Entry, List, Page, Place, Position};
 
-pub(crate) use self::backlog::{Backlog, Waiting};
+pub(crate) use self::backlog::Backlog;
+use self::backlog::{DEFAULT_RANK, LAST_RANK};
 use self::dispatch::Dispatcher;
+pub(crate) use self::limits::resident_bytes;
+pub(crate) use self::waiting::Waiting;
 use crate::committer::{Cause, Job};
 use crate::consumer::{Consumer, ConsumerKey};
 use crate::effects::Effects;
 use crate::memory::{Budget, Charge};
-
-/// What one queue keeps in memory of its stored messages, and again of its unstored ones: enough that a consumer who
-/// is a few thousand small messages behind never waits for the disk.
-pub(crate) fn resident_bytes(memory: &Budget) -> usize {
-    (memory.limit() / 4).min(8 << 20)
-}
+use crate::outbox::Outbox;
+use crate::rules::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -36,6 +37,10 @@ pub(crate) enum Role {
     Subscriber,
     /// One browser's view of a queue's list.
     Browser,
+    /// A topic's latest messages, kept in memory for retroactive consumers.
+    History,
+    /// Stands for a list of scheduled messages, which never arrive in it.
+    Schedule,
 }
 
 impl Role {
@@ -54,7 +59,7 @@ impl Role {
         match self {
             Self::Queue | Self::TempQueue | Self::Durable => true,
             Self::Subscriber => stored,
-            Self::Browser => false,
+            Self::Browser | Self::History | Self::Schedule => false,
         }
     }
 }
@@ -63,17 +68,26 @@ pub(crate) struct Queue {
     pub(crate) list: List,
     pub(crate) destination: Destination,
     pub(crate) role: Role,
-    // Senders read these three without taking the lock.
+    // Senders read these without taking the lock.
     attended: AtomicBool,
     overflowing: AtomicBool,
+    by_priority: AtomicBool,
+    /// Whether it is at its limit for unstored, and for stored, messages.
+    full: [AtomicBool; 2],
     closed: AtomicBool,
+    /// It was closed for being idle, so a message that was on its way has to make it again.
+    retired: AtomicBool,
     state: Mutex<State>,
 }
 
 struct State {
     backlog: Backlog,
     dispatcher: Dispatcher,
+    policy: Arc<Policy>,
     charge: Charge,
+    /// The connections that wait for it to have room.
+    waiters: Vec<Arc<Outbox>>,
+    idle_since: Option<Millis>,
     /// Some thread's effects will dispatch this queue.
     dispatch_due: bool,
     /// The committer has been asked for a page.
@@ -88,23 +102,59 @@ impl Queue {
         destination: Destination,
         role: Role,
         backlog: Backlog,
+        policy: Arc<Policy>,
         memory: &Arc<Budget>,
     ) -> Arc<Self> {
-        let (dispatcher, charge) = (Dispatcher::default(), Charge::new(memory));
         Arc::new(Self {
             list,
             destination,
             role,
             attended: AtomicBool::new(false),
             overflowing: AtomicBool::new(false),
+            by_priority: AtomicBool::new(policy.priority_order && role != Role::History),
+            full: Default::default(),
             closed: AtomicBool::new(false),
-            state: Mutex::new(State { backlog, dispatcher, charge, dispatch_due: false, loading: false, loads: 0 }),
+            retired: AtomicBool::new(false),
+            state: Mutex::new(State {
+                backlog,
+                dispatcher: Dispatcher::default(),
+                policy,
+                charge: Charge::new(memory),
+                waiters: Vec::new(),
+                idle_since: None,
+                dispatch_due: false,
+                loading: false,
+                loads: 0,
+            }),
         })
     }
 
-    /// A browser's view of the messages before `end`.
-    pub(crate) fn view(&self, end: Position, memory: &Arc<Budget>) -> Arc<Self> {
-        Self::new(self.list, self.destination.clone(), Role::Browser, self.state.lock().backlog.snapshot(end), memory)
+    /// A browser's view of the messages whose sequence is below `horizon`.
+    pub(crate) fn view(&self, horizon: u64, memory: &Arc<Budget>) -> Arc<Self> {
+        let backlog = self.state.lock().backlog.snapshot(horizon);
+        Self::new(self.list, self.destination.clone(), Role::Browser, backlog, Arc::default(), memory)
+    }
+
+    pub(crate) fn rank_of(&self, message: &Message) -> u64 {
+        if self.by_priority.load(SeqCst) { LAST_RANK.saturating_sub(message.priority.into()) } else { DEFAULT_RANK }
+    }
+
+    /// How many messages it has, those with consumers included.
+    pub(crate) fn depth(&self) -> u64 {
+        self.state.lock().backlog.depth()
+    }
+
+    /// The waiting messages that only memory has.
+    pub(crate) fn in_memory(&self) -> Vec<(Position, Waiting)> {
+        self.state.lock().backlog.pinned().map(|(position, waiting)| (*position, waiting.clone())).collect()
+    }
+
+    pub(crate) fn serves(&self, key: ConsumerKey) -> bool {
+        self.state.lock().dispatcher.consumers().any(|consumer| consumer.key == key)
+    }
+
+    pub(crate) fn is_wanted(&self, message: &Message) -> bool {
+        self.state.lock().dispatcher.consumers().any(|consumer| consumer.wants(message, 0))
     }
 
     pub(crate) fn place(&self, position: Position) -> Place {
@@ -124,18 +174,24 @@ impl Queue {
         self.closed.load(SeqCst)
     }
 
+    pub(crate) fn is_retired(&self) -> bool {
+        self.retired.load(SeqCst)
+    }
+
     /// Drops every message, and takes no more.
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         self.closed.store(true, SeqCst);
         state.backlog = Backlog::default();
         state.charge.set(0);
+        self.watch_room(&mut state);
     }
 
     pub(crate) fn attach(self: &Arc<Self>, consumer: &Arc<Consumer>, effects: &mut Effects) {
         consumer.add_source(self.clone());
         self.update(effects, |state| {
             state.dispatcher.attach(consumer.clone());
+            state.idle_since = None;
             self.attended.store(true, SeqCst);
         });
     }
@@ -147,27 +203,28 @@ impl Queue {
         });
     }
 
-    pub(crate) fn arrive(self: &Arc<Self>, position: Position, waiting: Waiting, effects: &mut Effects) {
+    /// Returns false if it is closed.
+    pub(crate) fn arrive(self: &Arc<Self>, position: Position, waiting: Waiting, effects: &mut Effects) -> bool {
         self.update(effects, |state| {
-            state.backlog.insert(position, waiting);
+            state.backlog.admit(position, waiting);
             state.dispatcher.revisit(position, None);
-        });
+            state.idle_since.take_if(|_| self.role == Role::Queue);
+            self.watch_room(state);
+        })
     }
 
     /// Forgets a message that was out.
     pub(crate) fn settle(&self, position: Position) {
         let mut state = self.state.lock();
-        if state.backlog.settle(position).is_some() {
-            let bytes = state.backlog.memory_bytes();
-            state.charge.set(bytes);
-        }
+        state.backlog.settle(position);
+        let bytes = state.backlog.memory_bytes();
+        state.charge.set(bytes);
+        self.watch_room(&mut state);
     }
 
-    /// Forgets and returns a message that was out, if only memory has it.
-    pub(crate) fn settle_unstored(&self, position: Position) -> Option<Arc<Message>> {
-        let message = self.state.lock().backlog.unstored_out(position)?;
-        self.settle(position);
-        Some(message)
+    /// A message that is out, if only memory has it.
+    pub(crate) fn unstored_out(&self, position: Position) -> Option<Waiting> {
+        self.state.lock().backlog.unstored_out(position).cloned()
     }
 
     /// Makes a message that was out wait again, for anyone but `except`.
@@ -233,21 +290,23 @@ impl Queue {
         state.backlog.has_stored()
     }
 
-    /// Claims a stored message that a sweep found, unless a consumer has it.
-    pub(crate) fn claim(&self, position: Position) -> bool {
-        self.state.lock().backlog.check_out(position)
+    /// Checks out a message that was found in the store, unless a consumer has it.
+    pub(crate) fn claim(&self, entry: &Entry) -> bool {
+        self.state.lock().backlog.claim(entry)
     }
 
     pub(crate) fn expect_expiry(&self, expiration: Millis) {
         self.state.lock().backlog.expect_expiry(expiration);
     }
 
-    fn update(self: &Arc<Self>, effects: &mut Effects, change: impl FnOnce(&mut State)) {
+    fn update(self: &Arc<Self>, effects: &mut Effects, change: impl FnOnce(&mut State)) -> bool {
         let mut state = self.state.lock();
-        if !self.is_closed() {
+        let is_open = !self.is_closed();
+        if is_open {
             change(&mut state);
             self.schedule(&mut state, effects);
         }
+        is_open
     }
 
     fn schedule(self: &Arc<Self>, state: &mut State, effects: &mut Effects) {
@@ -257,10 +316,16 @@ impl Queue {
     }
 
     fn pass(self: &Arc<Self>, state: &mut State, now: Millis, effects: &mut Effects) {
-        let pass = state.dispatcher.pass(self, &mut state.backlog, now, effects);
+        if self.role == Role::History {
+            return self.cut_history(state, now);
+        }
+        let mut pass = state.dispatcher.pass(self, &mut state.backlog, now, effects);
         self.expire(&mut state.backlog, pass.expired, effects);
         if pass.unfinished {
             return self.schedule(state, effects);
+        }
+        if self.role == Role::Subscriber {
+            pass.blocked_at.extend(self.shed(state, effects));
         }
         self.fit_memory(state);
         if !pass.blocked_at.is_empty() && !mem::replace(&mut state.loading, true) {
@@ -273,32 +338,13 @@ impl Queue {
         }
     }
 
-    fn fit_memory(&self, state: &mut State) {
-        let budget = state.charge.budget();
-        let (used, limit) = (budget.used(), budget.limit());
-        // A queue that nobody consumes leaves half of the broker's memory to those that move.
-        let is_scarce = used >= if self.is_attended() { limit } else { limit / 2 };
-        let allowed = if is_scarce { 0 } else { resident_bytes(budget) };
-        // The last page may overdraw the budget a little, or it would be read again for every message in it.
-        if self.is_attended() && used < limit + limit / 8 {
-            state.backlog.trim(allowed)
-        } else {
-            state.backlog.evict_all()
-        }
-        self.overflowing.store(state.backlog.pinned_bytes() > allowed, SeqCst);
-        state.charge.set(state.backlog.memory_bytes());
-    }
-
     fn expire(self: &Arc<Self>, backlog: &mut Backlog, positions: Vec<Position>, effects: &mut Effects) {
         for position in positions {
-            let needs_store = backlog
-                .first_in(position..position.next())
-                .is_some_and(|(_, waiting)| waiting.stored || waiting.message.persistent);
-            if needs_store && self.role != Role::Browser {
+            if matches!(self.role, Role::Browser | Role::History) {
+                backlog.remove(position);
+            } else {
                 backlog.check_out(position);
                 effects.submit(Job::Bury(self.clone(), position, Cause::Expired));
-            } else {
-                backlog.remove(position);
             }
         }
     }

@@ -149,13 +149,13 @@ fn a_transaction_keeps_its_acknowledgements_when_the_consumer_closes_first() {
         app.send(&mut world, "q", 0..2);
         let consumer = app.consume("q", 10);
         let deliveries = app.receive(&mut world, &consumer);
-        app.client.begin(TransactionId(1));
-        app.acknowledge(&deliveries[0], AckKind::Consumed, Some(TransactionId(1)), Receipt::None);
+        app.client.begin(TransactionId::Local(1)).unwrap();
+        app.acknowledge(&deliveries[0], AckKind::Consumed, Some(&TransactionId::Local(1)), Receipt::None);
         app.client.close_consumer(&consumer, LastDelivered::Nothing);
         if commits {
-            app.client.commit(TransactionId(1), Receipt::None)
+            app.client.commit(&TransactionId::Local(1), Receipt::None)
         } else {
-            app.client.roll_back(TransactionId(1))
+            app.client.roll_back(&TransactionId::Local(1), Receipt::None)
         }
         app.sync(&mut world);
         assert_eq!(world.drain("q"), all(u32::from(commits)..2));
@@ -169,10 +169,10 @@ fn a_transaction_that_acknowledges_what_it_does_not_hold_cannot_commit() {
     let consumer = app.consume("in", 10);
     let output = app.message("out", 1);
     let stale = Ack { kind: AckKind::Consumed, first: None, last: app.message("in", 0).id, count: 1 };
-    app.client.begin(TransactionId(1));
-    app.client.send(output.into(), Some(TransactionId(1)), Receipt::None);
-    app.client.acknowledge(&consumer, &stale, Some(TransactionId(1)), Receipt::None);
-    app.client.commit(TransactionId(1), Receipt::Reply(1));
+    app.client.begin(TransactionId::Local(1)).unwrap();
+    app.client.send(output.into(), Some(&TransactionId::Local(1)), Receipt::None);
+    app.client.acknowledge(&consumer, &stale, Some(&TransactionId::Local(1)), Receipt::None);
+    app.client.commit(&TransactionId::Local(1), Receipt::Reply(1));
     app.sync(&mut world);
     assert_eq!(app.outcomes()[0].1.as_ref().unwrap_err().kind(), ErrorKind::RolledBack);
     assert_eq!(world.drain("out"), []);

@@ -86,13 +86,13 @@ fn at_the_limit_only_a_transaction_that_also_consumes_commits() {
     let (mut world, mut app) = at_the_limit();
     let consumer = app.consume("q", 1);
     let delivery = app.receive(&mut world, &consumer).remove(0);
-    for id in [1, 2].map(TransactionId) {
+    for id in [1, 2].map(TransactionId::Local) {
         let message = app.message("out", id.0 as u32);
-        app.client.begin(id);
-        app.client.send(message.into(), Some(id), Receipt::None);
+        app.client.begin(id.clone()).unwrap();
+        app.client.send(message.into(), Some(&id), Receipt::None);
     }
-    app.acknowledge(&delivery, AckKind::Consumed, Some(TransactionId(1)), Receipt::None);
-    [1, 2].into_iter().for_each(|id| app.client.commit(TransactionId(id), Receipt::Reply(id as u64)));
+    app.acknowledge(&delivery, AckKind::Consumed, Some(&TransactionId::Local(1)), Receipt::None);
+    [1, 2].into_iter().for_each(|id| app.client.commit(&TransactionId::Local(id), Receipt::Reply(id as u64)));
     app.sync(&mut world);
     assert_eq!(app.outcomes(), [(1, Ok(()))]);
 }
@@ -124,10 +124,10 @@ fn a_commit_on_a_full_disk_is_rolled_back_whole() {
     let (mut world, mut app, taken) = on_a_full_disk();
     let consumer = app.consume("q", 1);
     let (delivery, output) = (app.receive(&mut world, &consumer).remove(0), app.message("out", 0));
-    app.client.begin(TransactionId(1));
-    app.acknowledge(&delivery, AckKind::Consumed, Some(TransactionId(1)), Receipt::None);
-    app.client.send(output.into(), Some(TransactionId(1)), Receipt::None);
-    app.client.commit(TransactionId(1), Receipt::Reply(1));
+    app.client.begin(TransactionId::Local(1)).unwrap();
+    app.acknowledge(&delivery, AckKind::Consumed, Some(&TransactionId::Local(1)), Receipt::None);
+    app.client.send(output.into(), Some(&TransactionId::Local(1)), Receipt::None);
+    app.client.commit(&TransactionId::Local(1), Receipt::Reply(1));
     app.sync(&mut world);
     assert_eq!(app.outcomes()[0].1.as_ref().unwrap_err().kind(), ErrorKind::RolledBack);
     drop(app);
@@ -152,13 +152,13 @@ fn a_transaction_past_the_limit_fails_and_frees_its_memory() {
     let mut world = World::with(Config { transaction_limit_bytes: 10_000, ..Config::default() });
     let mut app = world.connect("app");
     for (id, count) in [(1, 100), (2, 5)] {
-        app.client.begin(TransactionId(id));
+        app.client.begin(TransactionId::Local(id)).unwrap();
         for n in 0..count {
             let message = app.message("q", n);
-            app.client.send(message.into(), Some(TransactionId(id)), Receipt::None);
+            app.client.send(message.into(), Some(&TransactionId::Local(id)), Receipt::None);
         }
     }
-    [1, 2].into_iter().for_each(|id| app.client.commit(TransactionId(id), Receipt::Reply(id as u64)));
+    [1, 2].into_iter().for_each(|id| app.client.commit(&TransactionId::Local(id), Receipt::Reply(id as u64)));
     app.sync(&mut world);
     let outcomes = app.outcomes();
     assert!(outcomes[0].1.as_ref().unwrap_err().to_string().contains("limit of 10000 bytes"));
@@ -166,12 +166,12 @@ fn a_transaction_past_the_limit_fails_and_frees_its_memory() {
 }
 
 fn commit_transient(app: &mut App, destination: &str, count: u32) {
-    app.client.begin(TransactionId(1));
+    app.client.begin(TransactionId::Local(1)).unwrap();
     for n in 0..count {
         let message = Message { persistent: false, ..app.message(destination, n) };
-        app.client.send(message.into(), Some(TransactionId(1)), Receipt::None);
+        app.client.send(message.into(), Some(&TransactionId::Local(1)), Receipt::None);
     }
-    app.client.commit(TransactionId(1), Receipt::Reply(1));
+    app.client.commit(&TransactionId::Local(1), Receipt::Reply(1));
 }
 
 #[test]

@@ -111,7 +111,7 @@ impl World {
 }
 
 pub(crate) fn identity(name: &str) -> Identity {
-    Identity { connection_id: name.into(), client_id: name.into() }
+    Identity { connection_id: name.into(), client_id: name.into(), repeats_sends: true, ..Identity::default() }
 }
 
 /// Takes every event, unless its reader has stalled.
@@ -212,7 +212,7 @@ impl App {
     ) -> ConsumerId {
         let mut request = self.request(destination, prefetch);
         adjust(&mut request);
-        self.client.open_consumer(&request).unwrap();
+        self.client.open_consumer(request.clone()).unwrap();
         self.client.flush();
         request.id
     }
@@ -225,7 +225,7 @@ impl App {
         &mut self,
         delivery: &Delivery,
         kind: AckKind,
-        transaction: Option<TransactionId>,
+        transaction: Option<&TransactionId>,
         receipt: Receipt,
     ) {
         let id = delivery.message.id.clone();

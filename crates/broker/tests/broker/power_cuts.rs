@@ -99,16 +99,16 @@ impl Workload {
                 request.adds.push((DEAD, n));
             }
             1 | 2 => {
-                let id = TransactionId(self.last.into());
-                app.client.begin(id);
-                app.acknowledge(delivery, AckKind::ConsumedOne, Some(id), Receipt::None);
+                let id = TransactionId::Local(self.last.into());
+                app.client.begin(id.clone()).unwrap();
+                app.acknowledge(delivery, AckKind::ConsumedOne, Some(&id), Receipt::None);
                 for queue in ["out", "old"] {
                     let mut message = app.message(queue, self.last);
                     message.id.producer.value = 2;
-                    app.client.send(message.into(), Some(id), Receipt::None);
+                    app.client.send(message.into(), Some(&id), Receipt::None);
                     request.adds.push((queue, self.last));
                 }
-                app.client.commit(id, receipt);
+                app.client.commit(&id, receipt);
             }
             3..6 => app.ack(delivery, AckKind::ConsumedOne),
             _ => app.acknowledge(delivery, AckKind::ConsumedOne, None, receipt),

@@ -146,17 +146,17 @@ fn newer_sends_that_are_replayed_first_do_not_hide_older_ones() {
 #[test]
 fn a_replayed_transaction_keeps_the_sends_of_its_closed_producers() {
     let mut world = World::new();
-    let (mut app, id) = (world.connect("app"), TransactionId(1));
+    let (mut app, id) = (world.connect("app"), TransactionId::Local(1));
     let mut messages: Vec<_> = (0..300).map(|n| app.message("q", n)).collect();
     messages.iter_mut().zip(1..).for_each(|(message, n)| message.id.producer.value = n);
     for commits in [false, true] {
-        app.client.begin(id);
+        app.client.begin(id.clone()).unwrap();
         for message in &messages {
-            app.client.send(message.clone().into(), Some(id), Receipt::None);
+            app.client.send(message.clone().into(), Some(&id), Receipt::None);
             app.client.close_producer(&message.id.producer);
         }
         if commits {
-            app.client.commit(id, Receipt::None);
+            app.client.commit(&id, Receipt::None);
         }
         drop(app);
         app = world.connect("app");

@@ -11,6 +11,7 @@ use towline_openwire::{Command, DestinationOperation, Frame, ObjectId, Transacti
 
 use super::end::End;
 use super::link::Link;
+use super::{events, xa};
 
 /// What a Java producer charges its window for a message, on top of the body and the properties.
 const WINDOW_OVERHEAD_BYTES: usize = 1024;
@@ -30,18 +31,18 @@ impl Commands {
     }
 
     pub(super) fn handle(&mut self, frame: Frame, link: &Link) -> Result<(), End> {
-        let receipt = if frame.response_required { Receipt::Reply(frame.id as u64) } else { Receipt::None };
+        let receipt = if frame.response_required { events::receipt(frame.id) } else { Receipt::None };
         match frame.command {
             Command::Message(envelope) => self.send(envelope, receipt),
             Command::MessageAck(ack) => self.acknowledge(ack, receipt),
-            Command::TransactionInfo(info) => self.transact(&info, receipt),
+            Command::TransactionInfo(info) => self.transact(info, receipt),
             Command::KeepAliveInfo(_) if frame.response_required => link.echo(),
             Command::ShutdownInfo(_) => {
                 self.client.answer(receipt, Ok(()));
                 return Err(End::Goodbye);
             }
             other => {
-                let outcome = self.control(other)?;
+                let outcome = self.control(other, link)?;
                 self.client.answer(receipt, outcome);
             }
         }
@@ -49,11 +50,11 @@ impl Commands {
     }
 
     /// Carries out a command whose outcome is known at once.
-    fn control(&mut self, command: Command) -> Result<Result<(), Error>, End> {
+    fn control(&mut self, command: Command, link: &Link) -> Result<Result<(), Error>, End> {
         let mut outcome = Ok(());
         match command {
             Command::ProducerInfo(info) => outcome = self.open_producer(info),
-            Command::ConsumerInfo(info) => outcome = self.client.open_consumer(&subscription(info)),
+            Command::ConsumerInfo(info) => outcome = self.open_consumer(info, link),
             Command::MessagePull(pull) => self.pull(pull),
             Command::ConsumerControl(control) => {
                 self.client.set_prefetch(&control.consumer_id, count(control.prefetch))
@@ -92,10 +93,7 @@ impl Commands {
             receipt =
                 Receipt::Window { producer, bytes: (WINDOW_OVERHEAD_BYTES + envelope.message.payload_bytes()) as u32 };
         }
-        match envelope.transaction_id.as_ref().map(local).transpose() {
-            Ok(transaction) => self.client.send(envelope.message, transaction, receipt),
-            Err(error) => self.client.answer(receipt, Err(error)),
-        }
+        self.client.send(envelope.message, envelope.transaction_id.map(xa::transaction_id).as_ref(), receipt);
     }
 
     fn acknowledge(&mut self, ack: wire::MessageAck, receipt: Receipt) {
@@ -106,24 +104,45 @@ impl Commands {
             wire::AckKind::Poison => AckKind::Rejected(ack.poison_cause.map(|cause| cause.to_string().into())),
             wire::AckKind::Expired => AckKind::Expired,
         };
-        let last = ack.last_message_id.ok_or_else(|| illegal("an acknowledgement must name a message"));
-        match last.and_then(|last| Ok((last, ack.transaction_id.as_ref().map(local).transpose()?))) {
-            Ok((last, transaction)) => {
-                let range = Ack { kind, first: ack.first_message_id, last, count: count(ack.message_count) as usize };
-                self.client.acknowledge(&ack.consumer_id, &range, transaction, receipt);
-            }
-            Err(error) => self.client.answer(receipt, Err(error)),
-        }
+        let Some(last) = ack.last_message_id else {
+            return self.client.answer(receipt, Err(illegal("an acknowledgement must name a message")));
+        };
+        let range = Ack { kind, first: ack.first_message_id, last, count: count(ack.message_count) as usize };
+        self.client.acknowledge(&ack.consumer_id, &range, ack.transaction_id.map(xa::transaction_id).as_ref(), receipt);
     }
 
-    fn transact(&mut self, info: &wire::TransactionInfo, receipt: Receipt) {
-        match (info.transaction_id.as_ref().map(local), info.operation) {
-            (Some(Ok(id)), TransactionOperation::Begin) => self.client.begin(id),
-            (Some(Ok(id)), TransactionOperation::Rollback) => self.client.roll_back(id),
-            (Some(Ok(id)), TransactionOperation::CommitOnePhase) => return self.client.commit(id, receipt),
-            _ => return self.client.answer(receipt, Err(no_xa())),
+    fn transact(&mut self, info: wire::TransactionInfo, receipt: Receipt) {
+        use TransactionOperation::*;
+        let id = info.transaction_id.map(xa::transaction_id);
+        let receipt = match id {
+            Some(TransactionId::Local(_)) => receipt,
+            _ => xa::mark(receipt, info.operation == Prepare),
+        };
+        let outcome = match (info.operation, id) {
+            (Begin, Some(id)) => self.client.begin(id),
+            (CommitOnePhase, Some(id)) => return self.client.commit(&id, receipt),
+            // No branch ends heuristically, so as in ActiveMQ, to forget one is to roll it back.
+            (Rollback | Forget, Some(id)) => return self.client.roll_back(&id, receipt),
+            (End, Some(TransactionId::Xa(xid))) => self.client.end(&xid),
+            (Prepare, Some(TransactionId::Xa(xid))) => return self.client.prepare(&xid, receipt),
+            (CommitTwoPhase, Some(TransactionId::Xa(xid))) => return self.client.commit_prepared(&xid, receipt),
+            (Recover, _) => return self.client.recover(receipt),
+            (operation, _) => {
+                Err(illegal(&format!("{operation:?} does not name the kind of transaction that it needs")))
+            }
+        };
+        self.client.answer(receipt, outcome);
+    }
+
+    fn open_consumer(&mut self, info: wire::ConsumerInfo, link: &Link) -> Result<(), Error> {
+        let request = subscription(info);
+        let (consumer_id, asked) = (request.id.clone(), request.prefetch);
+        let prefetch = self.client.open_consumer(request)?;
+        if prefetch != asked {
+            let prefetch = prefetch.try_into().unwrap_or(i32::MAX);
+            link.send(&Frame::one_way(wire::ConsumerControl { consumer_id, prefetch, ..Default::default() }));
         }
-        self.client.answer(receipt, Ok(()));
+        Ok(())
     }
 
     fn open_producer(&mut self, info: wire::ProducerInfo) -> Result<(), Error> {
@@ -172,32 +191,30 @@ impl Commands {
 }
 
 fn subscription(info: wire::ConsumerInfo) -> Subscribe {
+    let default_prefetch = match info.destination.kind.is_queue() {
+        true if info.browser => 500,
+        true => 1000,
+        false if info.subscription_name.is_some() => 100,
+        false => i16::MAX.into(),
+    };
     Subscribe {
         id: info.consumer_id,
         destination: info.destination,
         prefetch: count(info.prefetch_size),
+        has_default_prefetch: info.prefetch_size == default_prefetch,
         selector: info.selector,
         durable_name: info.subscription_name,
         no_local: info.no_local,
         browser: info.browser,
         exclusive: info.exclusive,
         priority: info.priority,
-    }
-}
-
-fn local(id: &wire::TransactionId) -> Result<TransactionId, Error> {
-    match id {
-        wire::TransactionId::Local(id) => Ok(TransactionId(id.value)),
-        wire::TransactionId::Xa(_) => Err(no_xa()),
+        retroactive: info.retroactive,
+        pending_limit: info.maximum_pending_message_limit.try_into().ok().filter(|&limit| limit > 0),
     }
 }
 
 fn count(number: i32) -> u32 {
     number.try_into().unwrap_or(0)
-}
-
-fn no_xa() -> Error {
-    illegal("XA transactions are not supported")
 }
 
 fn illegal(problem: &str) -> Error {

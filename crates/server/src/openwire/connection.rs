@@ -131,7 +131,7 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         });
         let name = &self.service.settings.name;
         self.link.send(&Frame::one_way(BrokerInfo {
-            broker_id: Some(BrokerId { value: name.clone() }),
+            broker_id: Some(BrokerId { value: self.service.broker.id().clone() }),
             broker_name: Some(name.clone()),
             broker_url: Some(format!("tcp://{}", self.service.address).into()),
             ..BrokerInfo::default()
@@ -157,13 +157,14 @@ impl<R: AsyncRead + Unpin> Connection<R> {
 
     async fn connect(&mut self, info: ConnectionInfo, reply_to: Option<i32>) -> Result<Client, End> {
         let connection_id = info.connection_id.value.clone();
-        let identity = Identity { client_id: info.client_id.as_ref().unwrap_or(&connection_id).clone(), connection_id };
+        let client_id = info.client_id.as_ref().unwrap_or(&connection_id).clone();
+        let identity = Identity { client_id, connection_id, repeats_sends: true, ..Identity::default() };
         match self.service.broker.connect(identity, self.link.clone()).await {
             Ok(mut client) => {
                 if let Some(announcement) = self.service.announcer.greet(&self.service.settings, &info) {
                     self.link.send(&Frame::one_way(announcement));
                 }
-                client.answer(reply_to.map_or(Receipt::None, |id| Receipt::Reply(id as u64)), Ok(()));
+                client.answer(reply_to.map_or(Receipt::None, events::receipt), Ok(()));
                 Ok(client)
             }
             Err(error) => {
@@ -195,6 +196,7 @@ impl<R: AsyncRead + Unpin> Connection<R> {
                 Flow::Paused => false,
                 Flow::Displaced => return Err(End::Displaced),
                 Flow::Abandoned => return Err(End::Abandoned),
+                Flow::Slow => return Err(End::Slow),
             };
             if self.inlet.is_saturated() {
                 tokio::task::yield_now().await;
@@ -228,7 +230,7 @@ impl<R: AsyncRead + Unpin> Connection<R> {
             self.inlet.consume(self.inlet.unread().len());
             read(&mut self.inlet).await?;
         }
-        commands.client.answer(Receipt::Reply(id as u64), Err(Error::new(ErrorKind::NoRoom, error.to_string())));
+        commands.client.answer(events::receipt(id), Err(Error::new(ErrorKind::NoRoom, error.to_string())));
         Some(())
     }
 

@@ -18,6 +18,8 @@ pub(super) enum End {
     Displaced,
     #[error("it has stopped reading")]
     Abandoned,
+    #[error("one of its consumers has stopped acknowledging")]
+    Slow,
     #[error("it was silent for over {0:?}")]
     Silent(Duration),
     #[error("it did not log in within {0:?}")]

@@ -2,12 +2,19 @@
 
 use std::sync::Arc;
 
-use towline_broker::{Delivery, Error, ErrorKind, Event, Notice, Receipt};
-use towline_message::{ConsumerId, Message, MessageId, Millis, ProducerId};
+use towline_broker::{Delivery, Error, ErrorKind, Event, Receipt};
+use towline_message::Millis;
 use towline_openwire::{
-    Command, ConnectionError, DataStructure, DestinationInfo, DestinationOperation, Envelope, Exception, ExceptionKind,
-    ExceptionResponse, Frame, MessageDispatch, ProducerAck, Response,
+    Command, ConnectionError, ConsumerControl, Envelope, Exception, ExceptionKind, ExceptionResponse, Frame,
+    MessageDispatch, ProducerAck, Response,
 };
+
+use super::{advisory, xa};
+
+/// Asks for the reply to the request with this id.
+pub(super) fn receipt(id: i32) -> Receipt {
+    Receipt::Reply(id.cast_unsigned().into())
+}
 
 /// Passes the frames for an event to `emit`.
 pub(super) fn frames<E>(event: Event, now: Millis, mut emit: impl FnMut(&Frame) -> Result<(), E>) -> Result<(), E> {
@@ -15,7 +22,15 @@ pub(super) fn frames<E>(event: Event, now: Millis, mut emit: impl FnMut(&Frame) 
     match event {
         Event::Delivery(delivery) => emit(dispatch(delivery, now).into()),
         Event::Nothing(consumer_id) => emit(MessageDispatch { consumer_id, ..MessageDispatch::default() }.into()),
-        Event::Notice(consumer_id, notice) => emit(advisory(consumer_id, &notice, now).into()),
+        Event::Closed(consumer_id, cause) => {
+            emit(ConsumerControl { consumer_id, close: true, ..ConsumerControl::default() }.into())?;
+            // Java closes the consumer without a word to the application.
+            emit(complaint(exception(&cause)))
+        }
+        Event::ReadOnly(Receipt::Reply(number)) => emit(xa::read_only(number)),
+        Event::InDoubt(Receipt::Reply(number), xids) => emit(xa::in_doubt(number, xids)),
+        Event::ReadOnly(_) | Event::InDoubt(..) => Ok(()),
+        Event::Outcome(Receipt::Reply(number), outcome) if xa::is_marked(number) => emit(xa::reply(number, outcome)),
         Event::Outcome(Receipt::Reply(id), outcome) => {
             emit(reply(id as i32, outcome.map_err(|error| exception(&error))))
         }
@@ -50,7 +65,9 @@ pub(super) fn exception(error: &Error) -> Exception {
         ErrorKind::ClientIdInUse => ExceptionKind::InvalidClientId,
         ErrorKind::InvalidDestination => ExceptionKind::InvalidDestination,
         ErrorKind::InvalidSelector => ExceptionKind::InvalidSelector,
-        ErrorKind::InUse => ExceptionKind::Jms,
+        ErrorKind::InvalidMessage => ExceptionKind::MessageFormat,
+        ErrorKind::Denied => ExceptionKind::Security,
+        ErrorKind::InUse | ErrorKind::UnknownBranch => ExceptionKind::Jms,
         ErrorKind::NoRoom => ExceptionKind::ResourceAllocation,
         ErrorKind::RolledBack => ExceptionKind::TransactionRolledBack,
         ErrorKind::IllegalState => ExceptionKind::IllegalState,
@@ -68,34 +85,9 @@ fn dispatch(delivery: Delivery, now: Millis) -> MessageDispatch {
         redelivery_counter,
         broker_out_time: now,
         first_in_group: delivery.first_in_group,
+        data_structure: delivery.subject.map(|subject| Arc::new(advisory::data_structure(&subject))),
         ..Envelope::new(delivery.message)
     };
     let destination = Some(delivery.destination);
     MessageDispatch { consumer_id: delivery.consumer, destination, message: Some(envelope), redelivery_counter }
-}
-
-fn advisory(consumer_id: ConsumerId, notice: &Notice, now: Millis) -> MessageDispatch {
-    let sequence = notice.sequence.cast_signed();
-    let producer = ProducerId { connection: "ID:towline-advisory".into(), session: 0, value: 0 };
-    let message = Message {
-        id: MessageId { producer, sequence, text: None },
-        destination: notice.topic.clone(),
-        jms_type: Some("Advisory".into()),
-        arrival: now,
-        ..Message::default()
-    };
-    let operation = if notice.exists { DestinationOperation::Add } else { DestinationOperation::Remove };
-    let news = DestinationInfo { destination: notice.subject.clone(), operation, ..DestinationInfo::default() };
-    let envelope = Envelope {
-        broker_sequence: sequence,
-        broker_out_time: now,
-        data_structure: Some(Arc::new(DataStructure::command(news))),
-        ..Envelope::new(Arc::new(message))
-    };
-    MessageDispatch {
-        consumer_id,
-        destination: Some(notice.topic.clone()),
-        message: Some(envelope),
-        redelivery_counter: 0,
-    }
 }

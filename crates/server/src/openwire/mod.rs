@@ -1,5 +1,6 @@
 //! The OpenWire front end.
 
+mod advisory;
 mod announcer;
 mod commands;
 mod connection;
@@ -7,6 +8,7 @@ mod end;
 mod events;
 mod link;
 mod liveness;
+mod xa;
 
 pub(crate) use self::announcer::Announcer;
 pub(crate) use self::connection::serve;

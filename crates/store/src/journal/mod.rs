@@ -122,3 +122,8 @@ impl<D: Disk> Store for Journal<D> {
         Ok(())
     }
 }
+
+/// What a message counts for in [`ListSummary::bytes`] and [`Usage::live_bytes`].
+pub fn stored_bytes(message: &towline_message::Message) -> u32 {
+    (record::HEADER_BYTES + crate::encoding::encoded_bytes(message)).try_into().unwrap_or(u32::MAX)
+}

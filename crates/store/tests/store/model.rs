@@ -35,7 +35,8 @@ impl Contents {
                 assert_eq!(summary.entries, entries.len() as u64);
                 assert_eq!(summary.next_expiration, expirations.min());
                 assert_eq!(Some(summary.last_sequence), entries.iter().map(|entry| entry.position.sequence).max());
-                assert!(summary.bytes >= entries.iter().map(|entry| entry.message.payload_bytes() as u64).sum());
+                let sizes = entries.iter().map(|entry| u64::from(towline_store::stored_bytes(&entry.message)));
+                assert_eq!(summary.bytes, sizes.sum());
             }
             let place = |position| Place { list: summary.list, position };
             contents.damaged.extend(damaged.into_iter().map(place));

@@ -1,0 +1,170 @@
+//! Who is connected, consuming and producing, and telling those who subscribe to that.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use towline_message::{Destination, DestinationKind, Message, ProducerId, Text};
+use towline_store::Position;
+
+use super::Directory;
+use super::route::Feed;
+use crate::HashMap;
+use crate::advisory::{Channel, News, Subject, is_advisory, topics_under};
+use crate::broker::Shared;
+use crate::client::Producer;
+use crate::consumer::{Consumer, ConsumerKey};
+use crate::drops::DropCause;
+use crate::effects::Effects;
+use crate::queue::Waiting;
+use crate::roster::Identity;
+use crate::rules::{Right, overlaps};
+
+/// What a late subscriber has to be told.
+#[derive(Default)]
+pub(super) struct Presence {
+    connections: BTreeMap<Text, Arc<Identity>>,
+    /// By the name or pattern that they gave.
+    consumers: HashMap<Destination, BTreeMap<ConsumerKey, Arc<Consumer>>>,
+    producers: HashMap<Destination, BTreeMap<u64, ProducerId>>,
+}
+
+impl Presence {
+    pub(super) fn has_producer(&self, destination: &Destination) -> bool {
+        self.producers.contains_key(destination)
+    }
+}
+
+impl Directory {
+    pub(crate) fn add_connection(&mut self, shared: &Shared, who: &Arc<Identity>, effects: &mut Effects) {
+        self.presence.connections.insert(who.connection_id.clone(), who.clone());
+        self.advise(shared, Channel::Connections, || Subject::Connected(who.clone()).into(), effects);
+    }
+
+    pub(crate) fn remove_connection(&mut self, shared: &Shared, who: &Arc<Identity>, effects: &mut Effects) {
+        self.presence.connections.remove(&who.connection_id);
+        self.advise(shared, Channel::Connections, || Subject::Disconnected(who.clone()).into(), effects);
+    }
+
+    pub(crate) fn add_producer(&mut self, shared: &Shared, producer: &Producer, effects: &mut Effects) {
+        for member in producer.members.iter().filter(|member| !is_advisory(member)) {
+            let count = join(&mut self.presence.producers, member, producer.key, producer.id.clone());
+            let news = || News::of_producers(Subject::ProducerOpened(producer.id.clone(), member.clone()), count);
+            self.advise(shared, Channel::Producers(member), news, effects);
+        }
+    }
+
+    pub(crate) fn remove_producer(&mut self, shared: &Shared, producer: &Producer, effects: &mut Effects) {
+        for member in producer.members.iter().filter(|member| !is_advisory(member)) {
+            let count = part(&mut self.presence.producers, member, &producer.key);
+            let news = || News::of_producers(Subject::ProducerClosed(producer.id.clone()), count);
+            self.advise(shared, Channel::Producers(member), news, effects);
+        }
+    }
+
+    pub(super) fn advise_opened(&mut self, shared: &Shared, consumer: &Arc<Consumer>, effects: &mut Effects) {
+        for member in consumer.members.iter().filter(|member| !is_advisory(member)) {
+            let count = join(&mut self.presence.consumers, member, consumer.key, consumer.clone());
+            self.advise(shared, Channel::Consumers(member), || opened(consumer, count), effects);
+        }
+    }
+
+    pub(super) fn advise_closed(&mut self, shared: &Shared, consumer: &Consumer, effects: &mut Effects) {
+        for member in consumer.members.iter().filter(|member| !is_advisory(member)) {
+            let count = part(&mut self.presence.consumers, member, &consumer.key);
+            let news = || News::of_consumers(Subject::ConsumerClosed(consumer.request.id.clone()), count);
+            self.advise(shared, Channel::Consumers(member), news, effects);
+        }
+    }
+
+    pub(super) fn advise_existence(&self, shared: &Shared, about: &Destination, exists: bool, effects: &mut Effects) {
+        self.advise(shared, Channel::Destinations(about.kind), || existence(about, exists), effects);
+    }
+
+    pub(crate) fn advise_fate(&self, shared: &Shared, channel: Channel, message: &Message, effects: &mut Effects) {
+        self.advise(shared, channel, || News::of_message(message), effects);
+    }
+
+    /// Advisories stay in memory, so a subscriber that is too far behind misses some.
+    fn advise(&self, shared: &Shared, channel: Channel, news: impl FnOnce() -> News, effects: &mut Effects) {
+        if self.feeds.advisories.is_empty() {
+            return;
+        }
+        let topic = channel.topic();
+        let feeds = self.feeds_of(&topic);
+        if feeds.is_empty() {
+            return;
+        }
+        let advisory = news().publish(topic, shared);
+        for feed in feeds {
+            if feed.queue.is_swamped() {
+                effects.count_drops(&feed.queue.destination, DropCause::SlowSubscriber, 1);
+            } else {
+                deliver(feed, advisory.clone(), effects);
+            }
+        }
+    }
+
+    /// Tells a new subscription of what is there already.
+    pub(super) fn brief(&self, shared: &Shared, consumer: &Consumer, feed: &Feed, effects: &mut Effects) {
+        let members = || consumer.members.iter().filter(|member| is_advisory(member));
+        let may_want = |segment| members().any(|member| overlaps(member, &topics_under(segment)));
+        let wanted = |channel: Channel| {
+            let is_covered = |topic: &Destination| members().any(|member| member.covers(topic));
+            Some(channel.topic())
+                .filter(|topic| is_covered(topic) && self.rules.allows(&consumer.client, Right::Read, topic))
+        };
+        let mut tell = |topic: &Destination, news: News| deliver(feed, news.publish(topic.clone(), shared), effects);
+
+        if let Some(topic) = wanted(Channel::Connections) {
+            self.presence.connections.values().for_each(|who| tell(&topic, Subject::Connected(who.clone()).into()));
+        }
+        for kind in DestinationKind::ALL {
+            let Some(topic) = wanted(Channel::Destinations(kind)) else { continue };
+            let queues = self.queues.keys().filter(|queue| !queue.kind.is_temporary());
+            let all = queues.chain(self.topics.keys()).chain(self.owners.keys());
+            all.filter(|about| about.kind == kind).for_each(|about| tell(&topic, existence(about, true)));
+        }
+        for (about, producers) in may_want("Producer").then_some(&self.presence.producers).into_iter().flatten() {
+            let Some(topic) = wanted(Channel::Producers(about)) else { continue };
+            let subjects = producers.values().map(|id| Subject::ProducerOpened(id.clone(), about.clone()));
+            subjects.for_each(|subject| tell(&topic, News::of_producers(subject, producers.len())));
+        }
+        for (about, consumers) in may_want("Consumer").then_some(&self.presence.consumers).into_iter().flatten() {
+            let Some(topic) = wanted(Channel::Consumers(about)) else { continue };
+            consumers.values().for_each(|consumer| tell(&topic, opened(consumer, consumers.len())));
+        }
+    }
+}
+
+pub(super) fn existence(about: &Destination, exists: bool) -> News {
+    if exists { Subject::Made(about.clone()) } else { Subject::Removed(about.clone()) }.into()
+}
+
+fn opened(consumer: &Consumer, count: usize) -> News {
+    News::of_consumers(Subject::ConsumerOpened(consumer.client.clone(), consumer.request.clone()), count)
+}
+
+fn deliver(feed: &Feed, (advisory, sequence): (Waiting, u64), effects: &mut Effects) {
+    if feed.takes(&advisory.message, None) {
+        feed.queue.arrive(Position { rank: feed.queue.rank_of(&advisory.message), sequence }, advisory, effects);
+    }
+}
+
+/// Returns how many the destination has then.
+fn join<K: Ord, V>(all: &mut HashMap<Destination, BTreeMap<K, V>>, member: &Destination, key: K, value: V) -> usize {
+    let present = all.entry(member.clone()).or_default();
+    present.insert(key, value);
+    present.len()
+}
+
+/// Returns how many the destination has left.
+fn part<K: Ord, V>(all: &mut HashMap<Destination, BTreeMap<K, V>>, member: &Destination, key: &K) -> usize {
+    let left = all.get_mut(member).map_or(0, |present| {
+        present.remove(key);
+        present.len()
+    });
+    if left == 0 {
+        all.remove(member);
+    }
+    left
+}
