@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use towline_cluster::{Lease, Status};
 use towline_message as inner;
-use towline_transport::{self as transport, Failover, RequestError, Uri};
+use towline_transport::{self as transport, Control, Failover, RequestError, Uri};
 
 use crate::options::Settings;
 use crate::task::Outgoing;
@@ -71,8 +71,9 @@ impl Reporter {
 #[derive(Debug)]
 pub(super) struct Member {
     pub(super) id: MemberId,
-    pub(super) uri: Uri,
+    uri: Mutex<Uri>,
     pub(super) connection: Connection,
+    control: Control,
     /// Unavailable while it has its share of the window, so that a slow broker does not hold the others up.
     pub(super) status: Status,
     load: Mutex<Load>,
@@ -97,9 +98,30 @@ impl Member {
     ) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let id = MemberId(COUNT.fetch_add(1, Relaxed));
+        let (uri, control) = (Mutex::new(uri), failover.control());
         let connection = Connection::spawn(failover, settings, Some(Reporter { id, notices, last: Health::Dialling }));
         let (is_up, is_listed) = (AtomicBool::new(false), AtomicBool::new(true));
-        Self { id, uri, connection, status: Status::new(), load: Mutex::default(), is_up, is_listed }
+        Self { id, uri, connection, control, status: Status::new(), load: Mutex::default(), is_up, is_listed }
+    }
+
+    pub(super) fn uri(&self) -> Uri {
+        self.uri.lock().clone()
+    }
+
+    /// Has its next link use `listed`, as when its broker has come back at the same address with TLS.
+    pub(super) fn follow(&self, listed: &Uri) {
+        let mut uri = self.uri.lock();
+        if *uri == *listed {
+            return;
+        }
+        self.control.remove([uri.clone()], false);
+        match self.control.add([listed.clone()], false) {
+            Ok(()) => uri.clone_from(listed),
+            Err(error) => {
+                tracing::warn!(%error, "skipping a broker's new entry");
+                self.control.add([uri.clone()], false).ok();
+            }
+        }
     }
 
     /// As the router last heard, which keeps its choices in step with its recalls.

@@ -135,7 +135,7 @@ impl Cluster {
 
     /// The brokers that are connected now.
     pub(crate) fn connected(&self) -> Vec<String> {
-        self.members().iter().filter(|member| member.is_up()).map(|member| member.uri.to_string()).collect()
+        self.members().iter().filter(|member| member.is_up()).map(|member| member.uri().to_string()).collect()
     }
 
     pub(crate) fn hurry(&self) {

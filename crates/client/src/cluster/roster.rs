@@ -1,6 +1,6 @@
 //! Who the members are, and what each may be given. It is told of lists, links and the time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -77,23 +77,23 @@ impl Roster {
 
     /// Takes a new list. `dial` makes the member for a URI that has none, unless the URI is unusable.
     pub(super) fn list(&mut self, uris: &[Uri], now: Instant, mut dial: impl FnMut(&Uri) -> Option<Arc<Member>>) {
-        let (times, listed) = (self.times, uris.iter().map(address).collect::<BTreeSet<_>>());
+        let (times, listed) = (self.times, uris.iter().map(|uri| (address(uri), uri)).collect::<BTreeMap<_, _>>());
         for (address, seat) in &mut self.seats {
-            if !listed.contains(address) && seat.leaves_at.is_none() {
-                tracing::info!(uri = %seat.member.uri, "a broker has left the registry");
+            if !listed.contains_key(address) && seat.leaves_at.is_none() {
+                tracing::info!(uri = %seat.member.uri(), "a broker has left the registry");
                 seat.change(times, now, |seat| seat.leaves_at = Some(after(now, times.linger)));
-            } else if listed.contains(address) && seat.leaves_at.is_some() {
+            } else if listed.contains_key(address) && seat.leaves_at.is_some() {
                 seat.change(times, now, |seat| seat.leaves_at = None);
                 seat.member.connection.reconnect(false);
             }
         }
-        for uri in uris {
-            if !self.seats.contains_key(&address(uri))
-                && let Some(member) = dial(uri)
-            {
+        for (address, uri) in listed {
+            if let Some(seat) = self.seats.get(&address) {
+                seat.member.follow(uri);
+            } else if let Some(member) = dial(uri) {
                 let (health, rank) = (Health::Dialling, self.random.u64(..));
                 let seat = Seat { member, health, rank, leaves_at: None, keeps_groups_until: None, moves_at: None };
-                self.seats.insert(address(uri), seat);
+                self.seats.insert(address, seat);
             }
         }
     }
@@ -158,9 +158,9 @@ impl Roster {
     pub(super) fn outages(&self) -> impl Iterator<Item = String> {
         self.seats.values().filter_map(|seat| match &seat.health {
             Health::Up => None,
-            Health::Dialling => Some(format!("{}: no answer yet", seat.member.uri)),
+            Health::Dialling => Some(format!("{}: no answer yet", seat.member.uri())),
             Health::Down(cause) => Some(cause.clone()),
-            Health::Ended(error) => Some(format!("{}: {error}", seat.member.uri)),
+            Health::Ended(error) => Some(format!("{}: {error}", seat.member.uri())),
         })
     }
 

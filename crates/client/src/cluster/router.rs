@@ -136,7 +136,7 @@ impl Router {
     fn take_health(&mut self, id: MemberId, health: Health, now: Instant) {
         let Some(member) = self.roster.hear(id, health.clone(), now) else { return };
         self.has_changed = true;
-        let (uri, is_starting) = (member.uri.to_string(), matches!(self.phase, Phase::Starting { .. }));
+        let (uri, is_starting) = (member.uri().to_string(), matches!(self.phase, Phase::Starting { .. }));
         let cause = match health {
             Health::Dialling => return,
             Health::Up if matches!(self.phase, Phase::Down) => return self.enter(Phase::Up, Event::Resumed { uri }),
@@ -235,7 +235,7 @@ impl Router {
     }
 
     fn dismiss(&self, member: &Member, now: Instant) {
-        tracing::info!(uri = %member.uri, "closing the connection to a broker that has left");
+        tracing::info!(uri = %member.uri(), "closing the connection to a broker that has left");
         self.cluster.dismiss(member);
         member.connection.handle.begin_close(after(now, self.front.settings.close_timeout));
     }
@@ -262,7 +262,7 @@ impl Router {
             return Some(until);
         }
         if self.ending.is_none() {
-            self.enter(Phase::Up, Event::Connected { uri: member.uri.to_string() });
+            self.enter(Phase::Up, Event::Connected { uri: member.uri().to_string() });
         }
         None
     }

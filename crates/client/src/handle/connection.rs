@@ -171,12 +171,12 @@ impl Connection {
         Transaction { local: Local::begin(&self.handle), unplaced }
     }
 
-    /// Makes a temporary queue.
+    /// Makes a temporary queue. A cluster refuses this.
     pub async fn temporary_queue(&self) -> Result<TemporaryDestination> {
         self.temporary(DestinationKind::TempQueue).await
     }
 
-    /// Makes a temporary topic.
+    /// Makes a temporary topic. A cluster refuses this.
     pub async fn temporary_topic(&self) -> Result<TemporaryDestination> {
         self.temporary(DestinationKind::TempTopic).await
     }
@@ -249,7 +249,7 @@ impl Connection {
         self.handle.core.shared.observers.lock().subscribe()
     }
 
-    /// Adds a member to a `failover:` list.
+    /// Adds a member to a `failover:` list. A cluster refuses this.
     ///
     /// To `rebalance` is to order the members afresh and move to the first, unless the link is there already.
     pub fn add_uri(&self, uri: &str, rebalance: bool) -> Result<()> {
@@ -263,6 +263,8 @@ impl Connection {
     }
 
     /// Tries again at once if there is no link. A link that is up stays, unless `rebalance` is set.
+    ///
+    /// A cluster tries each member that is down, and has nothing to rebalance.
     pub fn reconnect(&self, rebalance: bool) {
         match &self.reach {
             Reach::One(control) => control.reconnect(rebalance),

@@ -178,12 +178,13 @@ impl Delivery {
     /// call, the outcome is unknown, and the rest is as for [`ack`](Self::ack).
     pub async fn ack_confirmed(&self) -> Result<()> {
         let own = self.handle.session().acknowledge_confirmed(self.consumer, self.serial)?;
-        let ask =
-            |(handle, consumer, serial): (&Handle, _, _)| handle.session().acknowledge_confirmed(consumer, serial);
-        let answers = self.covered().skip(1).map(ask).chain([Ok(own)]);
-        let deadline = self.handle.call_deadline();
-        let wait =
-            |answer| async { self.handle.wait(answer?, deadline, "the acknowledgement", Outcome::Unknown).await };
+        let others = self.covered().skip(1).filter_map(|(handle, consumer, serial)| {
+            let mut session = handle.session();
+            // What came by a lost link cannot be confirmed. It is only skipped when it comes again.
+            session.acknowledge_confirmed(consumer, serial).inspect_err(|_| session.acknowledge(consumer, serial)).ok()
+        });
+        let (answers, deadline) = (others.chain([own]), self.handle.call_deadline());
+        let wait = |answer| self.handle.wait(answer, deadline, "the acknowledgement", Outcome::Unknown);
         let outcome: Result<()> = join_all(answers.map(wait)).await.into_iter().collect();
         // Even if it was never written, the consumer has noted it and will skip the message.
         outcome.map_err(|error| error.with_outcome(Outcome::Unknown))

@@ -34,8 +34,12 @@ pub(crate) struct Network(mpsc::UnboundedReceiver<Peer>);
 
 impl Network {
     pub(crate) fn new(options: ConnectOptions) -> (Self, ConnectOptions) {
+        Self::with_scheme(options, "fake")
+    }
+
+    pub(crate) fn with_scheme(options: ConnectOptions, scheme: &str) -> (Self, ConnectOptions) {
         let (dials, network) = mpsc::unbounded_channel();
-        let options = options.scheme("fake", move |uri| {
+        let options = options.scheme(scheme, move |uri| {
             let (dials, host) = (dials.clone(), uri.authority().to_owned());
             Ok(Target::stream(|| async move {
                 let (near, far) = tokio::io::duplex(SOCKET_BYTES);

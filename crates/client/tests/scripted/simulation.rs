@@ -17,15 +17,19 @@ use crate::peer::{Network, URL};
 
 const NUMBERS: u32 = 60;
 const WINDOW: usize = 8;
-const PATIENCE: Duration = Duration::from_hours(1);
+pub(crate) const PATIENCE: Duration = Duration::from_hours(1);
 
 /// Silence this long means that a consumer has had everything.
-const IDLE: Duration = Duration::from_mins(1);
+pub(crate) const IDLE: Duration = Duration::from_mins(1);
 
 type Outcomes = Vec<(u32, Result<(), Outcome>)>;
 
 #[test]
 fn calls_end_truthfully_and_nothing_is_lost_or_repeated() {
+    for_each_seed(simulate);
+}
+
+pub(crate) fn for_each_seed(simulate: impl AsyncFn(u64)) {
     let seeds = std::env::var("TOWLINE_SEEDS").map_or(100, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
@@ -143,11 +147,11 @@ async fn consume(connection: &Connection, mut random: Rng) -> Vec<u32> {
     received
 }
 
-async fn open(connection: &Connection, queue: &str, mode: AckMode, random: &mut Rng) -> Consumer {
+pub(crate) async fn open(connection: &Connection, queue: &str, mode: AckMode, random: &mut Rng) -> Consumer {
     let prefetch = random.choice([0, 1, 2, 5, 100]).unwrap();
     connection.consumer_with(queue, ConsumerOptions::new().ack_mode(mode).prefetch(prefetch)).await.unwrap()
 }
 
-fn some_timeout(random: &mut Rng) -> Duration {
+pub(crate) fn some_timeout(random: &mut Rng) -> Duration {
     if random.u8(..4) == 0 { Duration::from_millis(random.u64(..100)) } else { PATIENCE }
 }

@@ -2,6 +2,7 @@
 
 mod consuming;
 mod sending;
+mod simulation;
 
 use std::time::Duration;
 
