@@ -77,7 +77,11 @@ abstract class BrokerFixture {
     }
 
     Connection connect(String url) throws JMSException {
-        Connection connection = new ActiveMQConnectionFactory(url).createConnection();
+        return started(new ActiveMQConnectionFactory(url).createConnection());
+    }
+
+    /** Starts a connection, which is closed after the test. */
+    <C extends Connection> C started(C connection) throws JMSException {
         connections.add(connection);
         connection.start();
         return connection;
