@@ -85,6 +85,11 @@ impl Builder {
         self.setting("export", parameters)
     }
 
+    /// Also exports `towline.Extras`, the interface in `Extras.java`.
+    pub fn extras(self) -> Self {
+        self.setting("extras", "true")
+    }
+
     /// Gives the provider its ports and folder, but leaves it down until [`Provider::restart`].
     pub fn stopped(self) -> Provider {
         Provider { running: Mutex::default(), stall_orders: AtomicU32::new(0), setup: self }

@@ -1,6 +1,7 @@
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, mem};
 
+use bytes::Bytes;
 use serde::Serialize;
 use towline_hessian::{Decoder, Encoder, Value};
 
@@ -11,11 +12,11 @@ use crate::protocol::{Fault, FaultKind};
 /// Enough for most calls, so that the stream is allocated once.
 const USUAL_BYTES: usize = 256;
 
-/// The arguments of a call, encoded once for all its attempts.
+/// The arguments of a call, encoded once for all its attempts. Clones share the bytes.
 #[derive(Clone)]
 pub struct Arguments {
     /// One Hessian stream. That of a generic call has two values: the list of types, and the list of arguments.
-    stream: Vec<u8>,
+    stream: Bytes,
     parts: Vec<Part>,
     is_generic: bool,
 }
@@ -113,16 +114,13 @@ impl Arguments {
         &self.stream
     }
 
-    /// Each value as a stream of its own, for `tri://`. Only what follows an object has to be written anew.
+    /// Each value as a stream of its own, for `tri://`. They are written anew only if they share tables.
     pub(crate) fn streams(&self) -> Result<Vec<Cow<'_, [u8]>>, Fault> {
-        let must_decode = self.parts.iter().any(|part| !part.stands_alone);
+        let shares_tables = self.parts.iter().any(|part| !part.stands_alone);
         let (mut decoder, mut start) = (Decoder::new(&self.stream), 0);
         let separate = |(index, part): (usize, &Part)| {
-            let bytes = &self.stream[std::mem::replace(&mut start, part.end)..part.end];
-            if part.stands_alone {
-                return if must_decode { decoder.skip() } else { Ok(()) }
-                    .map(|()| Cow::Borrowed(bytes))
-                    .map_err(|error| bad_argument(index, error));
+            if !shares_tables {
+                return Ok(Cow::Borrowed(&self.stream[mem::replace(&mut start, part.end)..part.end]));
             }
             let mut encoder = Encoder::new();
             encoder.value(&decoder.value().map_err(|error| bad_argument(index, error))?);
@@ -199,7 +197,7 @@ impl Writer {
     }
 
     fn finish(self) -> Arguments {
-        Arguments { stream: self.encoder.into_bytes(), parts: self.parts, is_generic: false }
+        Arguments { stream: self.encoder.into_bytes().into(), parts: self.parts, is_generic: false }
     }
 }
 
@@ -215,7 +213,7 @@ impl IntoArguments for () {}
 
 impl Encode for () {
     fn encode(self) -> Result<Arguments, Fault> {
-        Ok(Arguments { stream: Vec::new(), parts: Vec::new(), is_generic: false })
+        Ok(Arguments { stream: Bytes::new(), parts: Vec::new(), is_generic: false })
     }
 }
 
@@ -240,3 +238,75 @@ macro_rules! tuples {
 }
 
 tuples!(A B C D E F G H I J K L);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::java::{BigDecimal, LocalDate};
+
+    #[derive(Serialize)]
+    #[serde(rename = "shop.Color")]
+    enum Color {
+        Red,
+    }
+
+    fn texts(arguments: &Arguments) -> Vec<String> {
+        (0..).map_while(|index| arguments.text(index)).collect()
+    }
+
+    #[test]
+    fn types_are_spelled_for_each_protocol() {
+        let types = ["int", " long[][] ", "java.util.Map<java.lang.String, int[]>[]"];
+        let arguments = Arguments::with_types(&types, (1, (), ())).unwrap();
+        let mut descriptor = String::new();
+        arguments.push_descriptor(&mut descriptor);
+        assert_eq!(descriptor, "I[[J[Ljava/util/Map;");
+        assert_eq!(arguments.class_names().collect::<Vec<_>>(), ["int", "[[J", "[Ljava.util.Map;"]);
+        let error = Arguments::with_types(&["String"], ("",)).unwrap_err();
+        assert!(error.to_string().starts_with("argument 1: \"String\" is not a Java type in full"));
+    }
+
+    #[test]
+    fn each_stream_defines_its_own_classes() {
+        let (price, day) = (BigDecimal("1.0"), LocalDate("2024-02-29"));
+        let together = (price, day, price, 7).into_arguments().unwrap();
+        let apart = [(price,).encode(), (day,).encode(), (price,).encode(), (7,).encode()].map(Result::unwrap);
+        assert_eq!(together.streams().unwrap(), apart.each_ref().map(Arguments::stream));
+    }
+
+    #[test]
+    fn text_is_what_java_hashes() {
+        let typed = ("alice", 7_i64, true, Color::Red, BigDecimal("1.50"), Color::Red).into_arguments().unwrap();
+        assert_eq!(texts(&typed), ["alice", "7", "true", "Red", "1.50", "Red"]);
+        assert_eq!(
+            texts(&Arguments::from_json(r#"["alice", 7, null, 1.50]"#).unwrap()),
+            ["alice", "7", "null", "1.50"]
+        );
+    }
+
+    #[test]
+    fn json_that_does_not_fit_is_refused() {
+        let deep = format!("[{}{}]", "[".repeat(5000), "]".repeat(5000));
+        for (java_type, array, words) in [
+            ("int", "{}", "must be a JSON array"),
+            ("int", "[1,]", "line 1 column 4"),
+            ("int", "[]", "expected 1 argument (int), found 0"),
+            ("int", "[null]", "expected int, found null"),
+            ("int", "[1.5]", "expected int, found 1.5"),
+            ("byte", "[128]", "expected byte, found 128"),
+            ("boolean", r#"["yes"]"#, "expected boolean"),
+            ("char", r#"["😀"]"#, "expected char"),
+            ("java.lang.String", "[7]", "expected java.lang.String, found 7"),
+            ("byte[]", r#"["!"]"#, "as Base64"),
+            ("int[]", "[7]", "expected int[], found 7"),
+            ("java.util.Set<java.lang.Long>", r#"[["a"]]"#, "expected java.lang.Long"),
+            ("java.util.Map<long[], java.util.List<int[]>>", r#"[{"a": [[true]]}]"#, "expected int, found true"),
+            ("java.math.BigDecimal", r#"["1,5"]"#, "such as -12.50"),
+            ("java.util.Date", r#"["2024-02-29"]"#, "such as 2024-02-29T08:30:00Z"),
+            ("java.lang.Object", &deep, "nests more than 100 deep"),
+        ] {
+            let error = Arguments::from_json_with_types(&[java_type], array).unwrap_err();
+            assert!(error.kind() == FaultKind::BadArgument && error.to_string().contains(words), "{error}");
+        }
+    }
+}

@@ -31,3 +31,7 @@ mod wrappers;
 pub use arguments::{Arguments, IntoArguments};
 pub(crate) use to_json::{to_json, to_plain_text};
 pub use wrappers::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/dubbo-types.md")]
+struct Manual;

@@ -38,6 +38,9 @@ struct StackFrame {
 impl Subject<'_> {
     /// The fault in an error's text, which is often a stack trace. Unless it says more, it is of this kind and stage.
     pub(super) fn explain(self, text: &str, kind: FaultKind, stage: Stage) -> Fault {
+        if let Some(exception) = unsent_exception(text) {
+            return Fault::thrown(exception);
+        }
         let line = text.lines().next().unwrap_or_default();
         let message =
             split_class(line).filter(|(class, _)| class.starts_with("org.apache.dubbo.")).map_or(line, |both| both.1);
@@ -104,12 +107,12 @@ impl Subject<'_> {
             Fault::not_run(FaultKind::Denied, format_args!("the provider {why}"))
         } else if starts(&["Data length too large", "Response Entity Too Large"]) {
             Fault::ran(FaultKind::TooLarge, "the reply is larger than the provider's payload limit")
-        } else if starts(&["Serialize response failed"]) {
+        } else if starts(&["Serialize response failed", "Failed to send response"]) {
             unwritable_result()
         } else if message == "Server error" {
             self.unreadable_arguments(Refused)
         } else if message == "Internal Server Error" {
-            self.unreadable_arguments(Unknown)
+            self.internal_error()
         } else if message.to_ascii_lowercase().contains("thread pool is exhausted") && !starts(&["Failed to invoke"]) {
             Fault::not_run(FaultKind::Overloaded, "the provider's thread pool is full")
         } else if self.is_generic() && split_class(message).is_some_and(|(class, _)| is_conversion_failure(class)) {
@@ -155,10 +158,18 @@ impl Subject<'_> {
     }
 
     pub(super) fn unreadable_arguments(self, stage: Stage) -> Fault {
-        self.bad_arguments(
-            stage,
-            &format!("the provider cannot read {} as its parameters", self.invocation.arguments().signature()),
-        )
+        let types = self.invocation.arguments().signature();
+        self.bad_arguments(stage, format!("the provider cannot read the values {types}").trim_end())
+    }
+
+    /// All that Dubbo 3.3 says on Triple of what it cannot write. In a generic call, results and the method's
+    /// exceptions can always be written, so it is an exception about the arguments.
+    fn internal_error(self) -> Fault {
+        let cause = "the provider cannot serialize the result or an exception; its log says which";
+        match self.is_generic() {
+            true => self.bad_arguments(Unknown, cause),
+            false => Fault::maybe_run(FaultKind::BadResult, cause),
+        }
     }
 
     fn bad_arguments(self, stage: Stage, cause: &str) -> Fault {
@@ -208,10 +219,22 @@ fn unwrap_undeclared(exception: Exception) -> Exception {
             exception.message().filter(|_| exception.class == "java.lang.RuntimeException")?.split_once("\n\tat ")?.0;
         let (once, again) = head.split_at_checked(head.len() / 2)?;
         let once = Some(once).filter(|&once| again.strip_prefix('\n') == Some(once))?;
-        let (class, message) = split_class(once).map_or((once, None), |(class, message)| (class, Some(message)));
-        Some(Exception { class: class.into(), message: message.map(Into::into) })
+        Some(parse_exception(once))
     };
     original().unwrap_or(exception)
+}
+
+/// An exception that the provider cannot serialize, as when its cause is of a class that is not allowed, is still quoted.
+fn unsent_exception(text: &str) -> Option<Exception> {
+    let response = text.strip_prefix("Failed to send response: ")?.split_once(" result=AppResponse [")?.1;
+    let quoted = response.strip_prefix("value=null, exception=")?.split_once("]], cause: ")?.0;
+    (quoted != "null").then(|| parse_exception(quoted))
+}
+
+/// Reads what `Throwable.toString` gives.
+fn parse_exception(text: &str) -> Exception {
+    let (class, message) = split_class(text).map_or((text, None), |(class, message)| (class, Some(message)));
+    Exception { class: class.into(), message: message.map(Into::into) }
 }
 
 /// Splits `java.lang.Error: message`.

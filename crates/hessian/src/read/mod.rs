@@ -137,7 +137,13 @@ impl<'de> Decoder<'de> {
         self.next_container = number + 1;
         let was_open = mem::replace(&mut self.containers[number].is_open, true);
         self.depth += 1;
-        let value = read(Next { decoder: self, token, is_copy });
+        let mut next = Next { decoder: self, token, is_copy };
+        if was_open {
+            // A reference has led from this container to one that holds it.
+            next.skip()?;
+            next = Next { decoder: self, token: Token::Null, is_copy: true };
+        }
+        let value = read(next);
         self.depth -= 1;
         self.containers[number].is_open = was_open;
         value

@@ -19,6 +19,9 @@ use super::fault::Stage;
 use super::refusal::Subject;
 use super::{Endpoint, Fault, FaultKind, Invocation, MAX_CALL_BYTES, MAX_CALLS, Reply};
 
+/// Dubbo 3.3 resets a stream with this code when it cannot hand the request to a thread. HTTP/2 has no such code.
+const NOT_DISPATCHED: u32 = 500;
+
 pub(super) struct Session {
     sender: SendRequest<Bytes>,
     authority: Authority,
@@ -110,6 +113,14 @@ fn interrupted(error: &h2::Error) -> Fault {
     match error.reason().filter(|_| error.is_remote()) {
         Some(_) if error.is_go_away() => Fault::not_run(FaultKind::Unavailable, "the provider is shutting down"),
         Some(Reason::REFUSED_STREAM) => Fault::not_run(FaultKind::Overloaded, "the provider takes no more streams"),
+        Some(reason) if u32::from(reason) == NOT_DISPATCHED => {
+            Fault::not_run(FaultKind::Overloaded, "the provider's thread pool is full")
+        }
+        // A proxy may send this too, after the method has run.
+        Some(Reason::CANCEL) => Fault::maybe_run(
+            FaultKind::Provider,
+            "the provider reset the call, as Dubbo 3.2 does when its thread pool is full",
+        ),
         Some(reason) => Fault::maybe_run(FaultKind::Provider, format_args!("the provider reset the call: {reason}")),
         None => Fault::maybe_run(FaultKind::Unavailable, format_args!("the connection was lost: {error}")),
     }

@@ -30,6 +30,9 @@ final class Provider {
         }
 
         dubbo.service(service(Values.class, new ValuesService(), ""));
+        if (!settings.all("extras").isEmpty()) {
+            dubbo.service(service(Extras.class, new ExtrasService(), ""));
+        }
         Stall stall = Stall.watch();
         List<String> exports = settings.all("export");
         for (String export : exports.isEmpty() ? List.of("") : exports) {

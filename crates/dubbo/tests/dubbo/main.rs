@@ -1,0 +1,4 @@
+//! The client against real Java providers.
+
+mod matrix;
+mod protocols;
