@@ -142,7 +142,8 @@ impl Client {
 
     /// Ends a batch: hands its work to the committer, dispatches, and has every touched connection written.
     pub fn flush(&mut self) -> Flow {
-        if self.outbox.take_alert() {
+        // A client that has closed has left the roster, where alerts are sent.
+        if self.outbox.take_alert() || self.is_closed {
             self.rules = self.shared.directory.read().rules.clone();
             self.review_consumers();
             self.release_held(false);

@@ -161,7 +161,7 @@ impl Client {
             let route = self.routes.get(&message.destination, &self.shared, &mut self.batch.effects);
             let added = route.and_then(|route| match &route.missing {
                 Some(gone) => Err(missing(gone)),
-                None => Plan::of(&message).and_then(|_| transaction.add(message)),
+                None => Plan::check(&message, &self.shared.clock).and_then(|()| transaction.add(message)),
             });
             // An application that is not told of the failure must not commit the rest.
             added.inspect_err(|error| {

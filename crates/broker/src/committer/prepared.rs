@@ -75,8 +75,14 @@ impl Committer {
     /// A failover client replays a branch until it has heard how it ended. This answers one that got further before.
     fn replayed(&mut self, xid: &Xid, branch: &Prepared) -> Option<Outcome> {
         match self.prepared.get(xid) {
-            Some(known) if known.connection == branch.connection => Some(Ok(())),
-            Some(_) => Some(refuse(ErrorKind::InUse, format!("another connection has prepared branch {xid}"))),
+            // A replay whose acknowledgements no longer match has failed, and dropped its sends.
+            Some(known)
+                if known.connection == branch.connection
+                    && branch.first_send.is_none_or(|send| known.first_send == Some(send)) =>
+            {
+                Some(Ok(()))
+            }
+            Some(_) => Some(refuse(ErrorKind::InUse, format!("branch {xid} is prepared already, with other work"))),
             None => (self.ledger.trail(&branch.connection).resolved.recognise(branch.first_send?, xid))
                 .then(|| refuse(ErrorKind::RolledBack, format!("branch {xid} has ended already"))),
         }

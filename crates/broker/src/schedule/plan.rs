@@ -56,6 +56,11 @@ impl Plan {
         Ok(Some(Self { delay, period, repeat, cron }))
     }
 
+    /// Checks that the message's plan, if it has one, can be carried out.
+    pub(crate) fn check(message: &Message, clock: &Clock) -> Result<(), Error> {
+        Self::of(message)?.map_or(Ok(()), |plan| plan.start(clock.now(), clock).map(drop))
+    }
+
     pub(crate) fn repeats(&self) -> bool {
         self.repeat != 0 || self.cron.is_some()
     }

@@ -86,8 +86,8 @@ fn at_the_limit_only_a_transaction_that_also_consumes_commits() {
     let (mut world, mut app) = at_the_limit();
     let consumer = app.consume("q", 1);
     let delivery = app.receive(&mut world, &consumer).remove(0);
-    for id in [1, 2].map(TransactionId::Local) {
-        let message = app.message("out", id.0 as u32);
+    for n in [1, 2] {
+        let (id, message) = (TransactionId::Local(n.into()), app.message("out", n));
         app.client.begin(id.clone()).unwrap();
         app.client.send(message.into(), Some(&id), Receipt::None);
     }

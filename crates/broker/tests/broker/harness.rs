@@ -6,8 +6,8 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 use towline_broker::{
-    Ack, AckKind, Broker, Client, Clock, Committer, Config, Delivery, Error, Event, Flow, Identity, Outbox, Peer,
-    Receipt, Subscribe, TransactionId,
+    Ack, AckKind, Broker, Client, Clock, Committer, Config, Delivery, Error, ErrorKind, Event, Flow, Identity, Outbox,
+    Peer, Policy, Receipt, Rules, Subscribe, TransactionId, Xid,
 };
 use towline_message::{
     Body, BodyKind, ConsumerId, Destination, DestinationKind, Message, MessageId, ProducerId, Value,
@@ -36,6 +36,14 @@ impl World {
     /// So little memory that a few dozen messages are a deep backlog.
     pub(crate) fn cramped() -> Self {
         Self::with(Config { memory_limit_bytes: 16 << 10, ..Config::default() })
+    }
+
+    pub(crate) fn ruled(rules: Rules) -> Self {
+        Self::with(Config { rules, ..Config::default() })
+    }
+
+    pub(crate) fn with_policy(pattern: &str, policy: Policy) -> Self {
+        Self::ruled(policy_for(pattern, policy))
     }
 
     pub(crate) fn with(config: Config) -> Self {
@@ -73,6 +81,13 @@ impl World {
         self.time.fetch_add(millis, SeqCst);
     }
 
+    /// Lets time pass between two ticks.
+    pub(crate) fn wait(&mut self, millis: i64) {
+        self.tick();
+        self.advance(millis);
+        self.tick();
+    }
+
     pub(crate) fn tick(&mut self) {
         while self.committer.tick().unwrap() {}
         self.settle();
@@ -90,9 +105,14 @@ impl World {
     }
 
     pub(crate) fn connect(&self, name: &str) -> App {
+        self.connect_as(name, None)
+    }
+
+    pub(crate) fn connect_as(&self, name: &str, user: Option<&str>) -> App {
+        let who = Identity { user: user.map(Into::into), ..identity(name) };
         let wire = Arc::<Wire>::default();
         let Poll::Ready(client) =
-            pin!(self.broker.connect(identity(name), wire.clone())).poll(&mut Context::from_waker(Waker::noop()))
+            pin!(self.broker.connect(who, wire.clone())).poll(&mut Context::from_waker(Waker::noop()))
         else {
             panic!("{name} is still connected");
         };
@@ -261,6 +281,35 @@ impl App {
         })
     }
 
+    /// Finishes the one request that is under way.
+    pub(crate) fn outcome(&mut self, world: &mut World) -> Result<(), ErrorKind> {
+        self.sync(world);
+        let [(_, outcome)] = self.outcomes().try_into().expect("one outcome");
+        outcome.map_err(|error| error.kind())
+    }
+
+    pub(crate) fn try_send(&mut self, world: &mut World, destination: &str, number: u32) -> Result<(), ErrorKind> {
+        let message = self.message(destination, number);
+        self.post(message);
+        self.outcome(world)
+    }
+
+    pub(crate) fn try_consume(&mut self, destination: &str) -> Result<ConsumerId, ErrorKind> {
+        let request = self.request(destination, 100);
+        self.client.open_consumer(request.clone()).map(|_| request.id).map_err(|error| error.kind())
+    }
+
+    /// The consumers that the broker has closed.
+    pub(crate) fn closed(&self) -> Vec<ConsumerId> {
+        self.take(|event| if let Event::Closed(id, _) = event { Some(id.clone()) } else { None })
+    }
+
+    pub(crate) fn in_doubt(&mut self, world: &mut World) -> Vec<Xid> {
+        self.client.recover(Receipt::Reply(0));
+        self.sync(world);
+        self.take(|event| if let Event::InDoubt(_, xids) = event { Some(xids.clone()) } else { None }).remove(0)
+    }
+
     pub(crate) fn was_told_nothing(&self) -> bool {
         !self.take(|event| matches!(event, Event::Nothing(_)).then_some(())).is_empty()
     }
@@ -277,6 +326,18 @@ impl App {
             all.extend(numbers(&deliveries));
         }
     }
+}
+
+pub(crate) fn policy_for(pattern: &str, policy: Policy) -> Rules {
+    Rules { policies: vec![(place(pattern), policy.into())], ..Rules::default() }
+}
+
+pub(crate) fn xid(number: u32) -> Xid {
+    Xid { format: number.cast_signed(), global: "global".into(), branch: "branch".into() }
+}
+
+pub(crate) fn set(message: &mut Message, name: &str, value: Value) {
+    message.properties = message.properties.with(name, value);
 }
 
 pub(crate) fn place(text: &str) -> Destination {

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use towline_broker::{AckKind, Config, Delivery, LastDelivered, Receipt, TransactionId};
-use towline_message::{ConsumerId, Message};
+use towline_message::{ConsumerId, Message, Value};
 use towline_store::{Activity, Error, FaultyDisk, JournalOptions};
 
-use crate::harness::{App, START, World, number, place};
+use crate::harness::{App, START, World, number, place, set, xid};
 
 const TOPIC: &str = "topic://VirtualTopic.t";
 const COPY: &str = "Consumer.a.VirtualTopic.t";
 const DEAD: &str = "ActiveMQ.DLQ";
-const QUEUES: [&str; 5] = ["in", "out", "old", COPY, DEAD];
+const QUEUES: [&str; 7] = ["in", "out", "old", "later", "xa", COPY, DEAD];
 
 type Place = (&'static str, u32);
 
@@ -23,12 +23,15 @@ struct Request {
     removes: Vec<Place>,
     /// A client repeats a plain send that was not confirmed.
     repeat: Option<Message>,
+    /// For an XA branch, that is its vote.
     is_confirmed: bool,
 }
 
 struct Workload {
     random: Rng,
     requests: BTreeMap<u64, Request>,
+    /// The XA branches that have not been told to commit.
+    undecided: Vec<u32>,
     last: u32,
     activity: Activity,
 }
@@ -44,25 +47,47 @@ fn subscribe(app: &mut App) -> ConsumerId {
 impl Workload {
     /// Runs until the power goes, or to its end.
     fn run(seed: u64, disk: &FaultyDisk) -> Self {
-        let mut workload =
-            Self { random: Rng::with_seed(seed), requests: BTreeMap::new(), last: 0, activity: Activity::default() };
+        let mut workload = Self {
+            random: Rng::with_seed(seed),
+            requests: BTreeMap::new(),
+            undecided: Vec::new(),
+            last: 0,
+            activity: Activity::default(),
+        };
         if let Ok(mut world) = open(disk, START) {
             let mut app = world.connect("app");
             workload.work(&mut world, &mut app).ok();
             workload.activity = *world.activity.lock();
-            for (id, outcome) in app.outcomes() {
-                workload.requests.get_mut(&id).unwrap().is_confirmed = outcome.is_ok();
-            }
+            workload.listen(&app);
         }
         workload
+    }
+
+    fn listen(&mut self, app: &App) {
+        for (id, outcome) in app.outcomes() {
+            self.requests.get_mut(&id).unwrap().is_confirmed = outcome.is_ok();
+        }
+    }
+
+    /// Leaves branches in doubt for long enough that compaction has to move them.
+    fn commit_voters(&mut self, app: &mut App) {
+        self.listen(app);
+        for id in self.undecided.extract_if(.., |id| self.requests[&u64::from(*id)].is_confirmed) {
+            app.client.commit_prepared(&xid(id), Receipt::None);
+        }
     }
 
     fn work(&mut self, world: &mut World, app: &mut App) -> Result<(), Error> {
         let sources = [("in", app.consume("in", 5)), (COPY, app.consume(COPY, 5)), (TOPIC, subscribe(app))];
         self.send(app, "old", &["old"]);
         for round in 0..120 {
-            match self.random.u32(..3) {
-                0 => self.send(app, TOPIC, &[TOPIC, COPY]),
+            world.advance(1);
+            if round % 40 == 39 {
+                self.commit_voters(app);
+            }
+            match self.random.u32(..7) {
+                0 | 1 => self.send(app, TOPIC, &[TOPIC, COPY]),
+                2 => self.send(app, "later", &["later"]),
                 _ => self.send(app, "in", &["in"]),
             }
             for (source, consumer) in &sources {
@@ -83,7 +108,10 @@ impl Workload {
 
     fn send(&mut self, app: &mut App, destination: &str, places: &[&'static str]) {
         self.last += 1;
-        let message = app.message(destination, self.last);
+        let mut message = app.message(destination, self.last);
+        if destination == "later" {
+            set(&mut message, "AMQ_SCHEDULED_DELAY", Value::Long(20));
+        }
         let adds = places.iter().map(|&name| (name, self.last)).collect();
         self.requests.insert(self.last.into(), Request { adds, repeat: Some(message.clone()), ..Request::default() });
         app.post(message);
@@ -110,22 +138,41 @@ impl Workload {
                 }
                 app.client.commit(&id, receipt);
             }
-            3..6 => app.ack(delivery, AckKind::ConsumedOne),
+            3 => {
+                let id = TransactionId::Xa(xid(self.last).into());
+                app.client.begin(id.clone()).unwrap();
+                app.acknowledge(delivery, AckKind::ConsumedOne, Some(&id), Receipt::None);
+                let message = app.message("xa", self.last);
+                app.client.send(message.into(), Some(&id), Receipt::None);
+                app.client.prepare(&xid(self.last), receipt);
+                request.adds.push(("xa", self.last));
+                self.undecided.push(self.last);
+            }
+            4..6 => app.ack(delivery, AckKind::ConsumedOne),
             _ => app.acknowledge(delivery, AckKind::ConsumedOne, None, receipt),
         }
         self.requests.insert(self.last.into(), request);
     }
 
-    /// Restarts, repeats the unconfirmed sends as a failover client would, and compares what is there.
+    /// Restarts, resolves branches and repeats sends as a transaction manager and a failover client would, and compares what is there.
     fn check(&self, disk: &FaultyDisk) -> Result<(), String> {
-        let mut world = open(disk, START + 1).map_err(|error| error.to_string())?;
+        let mut world = open(disk, START + 1000).map_err(|error| error.to_string())?;
         let mut app = world.connect("app");
         app.client.create(&place(COPY)).unwrap();
+        for xid in app.in_doubt(&mut world) {
+            if self.requests[&u64::try_from(xid.format).unwrap()].is_confirmed {
+                app.client.commit_prepared(&xid, Receipt::None);
+            } else {
+                app.client.roll_back(&TransactionId::Xa(xid.into()), Receipt::None);
+            }
+        }
+        app.sync(&mut world);
         let subscriber = subscribe(&mut app);
         let unconfirmed = self.requests.values().filter(|request| !request.is_confirmed);
         unconfirmed.filter_map(|request| request.repeat.clone()).for_each(|message| app.post(message));
         let mut found: Vec<Place> = app.drain(&mut world, &subscriber).into_iter().map(|n| (TOPIC, n)).collect();
         app.client.close(LastDelivered::Nothing);
+        world.wait(20);
         for queue in QUEUES {
             found.extend(world.drain(queue).into_iter().map(|n| (queue, n)));
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, Waker};
 
-use towline_broker::{ErrorKind, Event, Flow, LastDelivered};
+use towline_broker::{ErrorKind, Event, Flow, LastDelivered, Subject};
 use towline_store::Store;
 
 use crate::harness::{App, Wire, World, all, identity, place};
@@ -78,7 +78,7 @@ fn only_its_owner_consumes_from_or_deletes_a_temporary_destination() {
         owner.client.create(&place(name)).unwrap();
         for disguise in [name.to_owned(), format!("q,{name}")] {
             let request = other.request(&disguise, 1);
-            assert_eq!(other.client.open_consumer(&request).unwrap_err().kind(), ErrorKind::InvalidDestination);
+            assert_eq!(other.client.open_consumer(request).unwrap_err().kind(), ErrorKind::InvalidDestination);
         }
         assert!(other.client.create(&place(name)).is_err() && other.client.destroy(&place(name)).is_err());
     }
@@ -90,15 +90,15 @@ fn only_its_owner_consumes_from_or_deletes_a_temporary_destination() {
 fn a_temporary_destination_is_announced_ahead_of_the_request_that_names_it() {
     let mut world = World::new();
     let (mut server, mut client) = (world.connect("server"), world.connect("client"));
-    server.consume("topic://ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic", 0);
+    server.consume("topic://ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic", 1);
     server.consume("requests", 1);
     client.client.create(&place("temp-queue://client:1")).unwrap();
     client.send(&mut world, "requests", 0..1);
     drop(client);
-    let events = server.wire.events.lock();
-    assert!(
-        matches!(&events[..], [Event::Notice(_, made), Event::Delivery(_), Event::Notice(_, gone)] if made.exists && !gone.exists)
-    );
+    let subjects = server.take(|event| {
+        if let Event::Delivery(delivery) = event { Some(delivery.subject.as_deref().cloned()) } else { None }
+    });
+    assert!(matches!(subjects[..], [Some(Subject::Made(_)), None, Some(Subject::Removed(_))]));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_name_may_be_neither_empty_nor_endless() {
     let mut app = world.connect("app");
     for name in [String::new(), ",".into(), "a.".repeat(20_000)] {
         let request = app.request(&format!("topic://{name}"), 1);
-        assert_eq!(app.client.open_consumer(&request).unwrap_err().kind(), ErrorKind::InvalidDestination);
+        assert_eq!(app.client.open_consumer(request).unwrap_err().kind(), ErrorKind::InvalidDestination);
     }
 }
 

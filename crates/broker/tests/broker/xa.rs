@@ -1,0 +1,215 @@
+use towline_broker::{AckKind, Delivery, ErrorKind, Event, LastDelivered, Limits, Receipt, Rules, TransactionId};
+use towline_message::{Message, Value};
+
+use crate::harness::{App, World, numbers, set, xid};
+
+const REPLY: Receipt = Receipt::Reply(0);
+
+fn branch(number: u32) -> TransactionId {
+    TransactionId::Xa(xid(number).into())
+}
+
+fn work(app: &mut App, number: u32, consumed: &[Delivery], sent: &[Message]) {
+    let id = branch(number);
+    app.client.begin(id.clone()).unwrap();
+    consumed.iter().for_each(|delivery| app.acknowledge(delivery, AckKind::ConsumedOne, Some(&id), Receipt::None));
+    sent.iter().for_each(|message| app.client.send(message.clone().into(), Some(&id), Receipt::None));
+    app.client.end(&xid(number)).unwrap();
+}
+
+fn send_in(app: &mut App, number: u32, destination: &str, n: u32) -> Message {
+    let message = app.message(destination, n);
+    work(app, number, &[], std::slice::from_ref(&message));
+    message
+}
+
+fn prepare(app: &mut App, world: &mut World, number: u32) -> Result<(), ErrorKind> {
+    app.client.prepare(&xid(number), REPLY);
+    app.outcome(world)
+}
+
+fn commit(app: &mut App, world: &mut World, number: u32) -> Result<(), ErrorKind> {
+    app.client.commit_prepared(&xid(number), REPLY);
+    app.outcome(world)
+}
+
+fn roll_back(app: &mut App, world: &mut World, number: u32) -> Result<(), ErrorKind> {
+    app.client.roll_back(&branch(number), REPLY);
+    app.outcome(world)
+}
+
+#[test]
+fn branches_in_doubt_hide_both_halves_through_restarts_until_they_are_resolved() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    app.send(&mut world, "in", 0..3);
+    let consumer = app.consume("in", 10);
+    for (n, delivery) in (0..2).zip(app.receive(&mut world, &consumer)) {
+        let output = app.message("out", n);
+        work(&mut app, n, &[delivery], &[output]);
+        prepare(&mut app, &mut world, n).unwrap();
+    }
+    world.restart();
+    assert_eq!((world.drain("in"), world.drain("out")), (vec![2], vec![]));
+    world.restart();
+
+    let mut manager = world.connect("manager");
+    assert_eq!(manager.in_doubt(&mut world), [xid(0), xid(1)]);
+    commit(&mut manager, &mut world, 0).unwrap();
+    roll_back(&mut manager, &mut world, 1).unwrap();
+    world.restart();
+    let mut app = world.connect("app");
+    assert_eq!(app.in_doubt(&mut world), []);
+    let consumer = app.consume("in", 10);
+    let back = app.receive(&mut world, &consumer);
+    assert_eq!((numbers(&back), back[0].redeliveries, world.drain("out")), (vec![1], 1, vec![0]));
+}
+
+#[test]
+fn branches_of_one_producer_may_end_in_any_order() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    for (number, n) in [(1, 10), (2, 20), (1, 11)] {
+        send_in(&mut app, number, "q", n);
+    }
+    app.client.commit(&branch(2), REPLY);
+    app.outcome(&mut world).unwrap();
+    prepare(&mut app, &mut world, 1).unwrap();
+    commit(&mut app, &mut world, 1).unwrap();
+    assert_eq!(world.drain("q"), [20, 10, 11]);
+}
+
+#[test]
+fn a_joined_branch_commits_the_work_of_all_its_connections() {
+    let mut world = World::new();
+    let (mut first, mut second) = (world.connect("first"), world.connect("second"));
+    send_in(&mut first, 1, "q", 0);
+    second.client.begin(branch(1)).unwrap();
+    assert_eq!(prepare(&mut first, &mut world, 1), Err(ErrorKind::IllegalState));
+    send_in(&mut second, 1, "q", 1);
+    second.client.close(LastDelivered::Nothing);
+    prepare(&mut first, &mut world, 1).unwrap();
+    commit(&mut first, &mut world, 1).unwrap();
+    assert_eq!(world.drain("q"), [0, 1]);
+}
+
+#[test]
+fn a_branch_that_lost_a_connection_cannot_commit() {
+    let mut world = World::new();
+    let (mut first, mut second) = (world.connect("first"), world.connect("second"));
+    send_in(&mut first, 1, "q", 0);
+    send_in(&mut second, 1, "q", 1);
+    drop(second);
+    assert_eq!(prepare(&mut first, &mut world, 1), Err(ErrorKind::RolledBack));
+    assert_eq!((first.in_doubt(&mut world), world.drain("q")), (vec![], vec![]));
+}
+
+#[test]
+fn a_rollback_from_elsewhere_undoes_work_that_is_still_going_on() {
+    let mut world = World::new();
+    let (mut app, mut reaper) = (world.connect("app"), world.connect("reaper"));
+    app.send(&mut world, "q", 0..1);
+    let consumer = app.consume("q", 1);
+    let delivery = app.receive(&mut world, &consumer).remove(0);
+    app.client.begin(branch(1)).unwrap();
+    app.acknowledge(&delivery, AckKind::Consumed, Some(&branch(1)), Receipt::None);
+    roll_back(&mut reaper, &mut world, 1).unwrap();
+    assert_eq!(app.client.end(&xid(1)).unwrap_err().kind(), ErrorKind::RolledBack);
+    drop(app);
+    assert_eq!(world.drain("q"), [0]);
+}
+
+#[test]
+fn a_failover_client_may_replay_a_branch_at_any_stage() {
+    for was_committed in [false, true] {
+        let mut world = World::new();
+        let mut app = world.connect("app");
+        let message = send_in(&mut app, 1, "q", 0);
+        prepare(&mut app, &mut world, 1).unwrap();
+        if was_committed {
+            commit(&mut app, &mut world, 1).unwrap();
+        }
+        world.restart();
+
+        let mut app = world.connect("app");
+        work(&mut app, 1, &[], &[message]);
+        assert_eq!(prepare(&mut app, &mut world, 1).is_ok(), !was_committed);
+        commit(&mut app, &mut world, 1).unwrap();
+        assert_eq!((app.in_doubt(&mut world), world.drain("q")), (vec![], vec![0]));
+    }
+}
+
+#[test]
+fn an_xid_may_be_used_again_once_it_has_ended_and_not_before() {
+    let mut world = World::new();
+    let (mut app, mut other) = (world.connect("app"), world.connect("other"));
+    for n in 0..2 {
+        send_in(&mut app, 1, "q", n);
+        prepare(&mut app, &mut world, 1).unwrap();
+        send_in(&mut other, 1, "q", 9);
+        assert_eq!(prepare(&mut other, &mut world, 1), Err(ErrorKind::InUse));
+        commit(&mut app, &mut world, 1).unwrap();
+    }
+    send_in(&mut app, 1, "q", 2);
+    prepare(&mut app, &mut world, 1).unwrap();
+    send_in(&mut app, 1, "q", 3);
+    assert_eq!(prepare(&mut app, &mut world, 1), Err(ErrorKind::InUse));
+    assert_eq!(world.drain("q"), [0, 1]);
+}
+
+#[test]
+fn requests_out_of_turn_are_told_apart() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    for request in [prepare, commit, roll_back] {
+        assert_eq!(request(&mut app, &mut world, 1), Err(ErrorKind::UnknownBranch));
+    }
+    send_in(&mut app, 1, "q", 0);
+    assert_eq!(commit(&mut app, &mut world, 1), Err(ErrorKind::IllegalState));
+
+    work(&mut app, 2, &[], &[]);
+    app.client.prepare(&xid(2), REPLY);
+    app.sync(&mut world);
+    assert_eq!(app.take(|event| matches!(event, Event::ReadOnly(_)).then_some(())).len(), 1);
+    assert_eq!(app.in_doubt(&mut world), []);
+}
+
+#[test]
+fn a_prepared_branch_commits_on_a_full_disk() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    send_in(&mut app, 1, "out", 0);
+    prepare(&mut app, &mut world, 1).unwrap();
+    world.disk.set_capacity(world.disk.used_bytes() + (2 << 20));
+    assert!((0..100_000).any(|n| app.try_send(&mut world, "filler", n).is_err()));
+    commit(&mut app, &mut world, 1).unwrap();
+    assert_eq!(world.drain("out"), [0]);
+}
+
+#[test]
+fn a_prepared_send_is_addressed_and_scheduled_at_its_commit() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    let (news, mut delayed) = (app.message("topic://a,topic://b", 0), app.message("q", 1));
+    set(&mut delayed, "AMQ_SCHEDULED_DELAY", Value::Long(1000));
+    work(&mut app, 1, &[], &[news, delayed]);
+    prepare(&mut app, &mut world, 1).unwrap();
+    world.wait(5000);
+    let late = app.consume_with("topic://b", 1, |request| request.durable_name = Some("s".into()));
+    commit(&mut app, &mut world, 1).unwrap();
+    assert_eq!((app.drain(&mut world, &late), world.drain("q")), (vec![0], vec![]));
+    world.wait(1000);
+    assert_eq!(world.drain("q"), [1]);
+}
+
+#[test]
+fn open_and_prepared_branches_are_limited() {
+    let limits = Limits { transactions_per_connection: 2, prepared_branches: 1, ..Limits::default() };
+    let mut world = World::ruled(Rules { limits, ..Rules::default() });
+    let mut app = world.connect("app");
+    (1..3).for_each(|number| drop(send_in(&mut app, number, "q", number)));
+    assert!(app.client.begin(branch(3)).unwrap_err().to_string().contains("limit of 2 open transactions"));
+    prepare(&mut app, &mut world, 1).unwrap();
+    assert_eq!(prepare(&mut app, &mut world, 2), Err(ErrorKind::RolledBack));
+    app.client.begin(branch(3)).unwrap();
+}
