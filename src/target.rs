@@ -19,7 +19,8 @@ const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
 
 #[derive(clap::Args)]
 pub(crate) struct Target {
-    /// The broker, as in `tcp://host:61616` or `failover:(ssl://a:61617,ssl://b:61617)`.
+    /// The broker, as in `tcp://host:61616`, `failover:(ssl://a:61617,ssl://b:61617)` or
+    /// `cluster:(zookeeper://host:2181/towline)`.
     // Clap would repeat a value that it refuses, and this one may hold a password.
     pub(crate) url: String,
 

@@ -96,7 +96,14 @@ async fn receive(options: &Options) -> Result<(), Failure> {
     if outcome.is_err() && !connection.is_connected() {
         return outcome;
     }
-    let closed = inbox.consumer.close().await;
+    let closed = match inbox.consumer.close().await {
+        // One broker of a cluster is away, which must not fail what the others have served.
+        Err(error) if error.kind() == towline_client::ErrorKind::Interrupted && connection.is_connected() => {
+            tracing::warn!("printed messages may come again: {error}");
+            Ok(())
+        }
+        closed => closed,
+    };
     outcome.and(closed.map_err(|error| Failure::failed(format_args!("printed messages may come again: {error}"))))?;
     target::say_goodbye(&connection).await;
     Ok(())

@@ -1,5 +1,6 @@
 //! `send`, `receive` and `perf`, through the real binary and against real brokers.
 
+mod clusters;
 mod connecting;
 mod kills;
 mod perf;
