@@ -1,6 +1,9 @@
 //! The `towline` command.
 
+mod call;
+mod config;
 mod failure;
+mod password;
 mod perf;
 mod progress;
 mod receive;
@@ -15,6 +18,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -31,11 +37,20 @@ enum Command {
     Receive(receive::Options),
     /// Measures a broker's throughput and latency.
     Perf(perf::Options),
+    /// Calls a method of a Dubbo service, and prints its result as JSON.
+    Call(call::Options),
+    /// Works on config files.
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Prints the hash of a password, which it asks for or reads from standard input.
+    HashPassword,
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    // That library logs each attempt to connect; `towline-zookeeper` says what matters, once.
+    log.finish().with(Targets::new().with_default(Level::INFO).with_target("zookeeper_client", Level::ERROR)).init();
     // Each connection is a file, and the usual soft limit is 1024. Where it cannot be raised, the error says so.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
@@ -45,6 +60,9 @@ fn main() -> ExitCode {
         Command::Send(options) => send::run(options),
         Command::Receive(options) => receive::run(&options),
         Command::Perf(options) => perf::run(&options),
+        Command::Call(options) => call::run(&options),
+        Command::Config(command) => config::run(&command),
+        Command::HashPassword => password::run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

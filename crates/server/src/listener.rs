@@ -3,63 +3,65 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::timeout_at;
 use towline_broker::Broker;
-use towline_message::Text;
 
+use crate::gate::Gate;
+use crate::lobby::Dismissal;
 use crate::openwire::{self, Announcer};
+use crate::tls::{Chain, Stream};
+use crate::visit::Visit;
+use crate::{Endpoint, Protocol, Settings, stomp};
 
 /// Every client of a restarted broker comes back at once.
 const BACKLOG: u32 = 4096;
 /// How long to wait after `accept` fails, which it does at once and every time while file descriptors are short.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
-/// What the broker tells its clients of itself.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The broker's name.
-    pub name: Text,
-    /// The URLs of the brokers that a failover client may use, besides those it was given.
-    pub announce: Vec<String>,
-    /// Whether new clients are spread over those brokers.
-    pub rebalance: bool,
-}
-
 /// What the connections of one listener share.
 pub(crate) struct Service {
     pub(crate) broker: Broker,
     pub(crate) settings: Settings,
+    pub(crate) endpoint: Endpoint,
+    /// Where it listens, with the port that it got.
     pub(crate) address: SocketAddr,
     pub(crate) announcer: Announcer,
+    pub(crate) gate: Arc<Gate>,
 }
 
-/// A port for OpenWire clients.
+/// A port for clients.
 pub struct Listener {
+    endpoint: Endpoint,
     socket: TcpSocket,
 }
 
 impl Listener {
-    /// Claims a port. Connections are refused until it [listens](Self::listen), so that clients try another broker.
-    pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    /// Claims a port. It refuses connections until a [`Server`](crate::Server) listens, so that clients try elsewhere.
+    pub fn bind(endpoint: Endpoint) -> io::Result<Self> {
+        let socket = if endpoint.address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        Ok(Self { socket })
+        socket.bind(endpoint.address)?;
+        Ok(Self { endpoint, socket })
     }
 
     /// Opens the port. The future serves it until `stop` turns true, and ends when every connection has.
-    pub fn listen(
+    pub(crate) fn listen(
         self,
         broker: Broker,
-        settings: Settings,
+        mut settings: Settings,
+        gate: Arc<Gate>,
         stop: watch::Receiver<bool>,
-    ) -> io::Result<impl Future<Output = ()>> {
-        let listener = self.socket.listen(BACKLOG)?;
+    ) -> io::Result<impl Future<Output = ()> + use<>> {
+        let (endpoint, listener) = (self.endpoint, self.socket.listen(BACKLOG)?);
         let address = listener.local_addr()?;
-        tracing::info!("listening for OpenWire on {address}");
-        Ok(serve(listener, Arc::new(Service { broker, settings, address, announcer: Announcer::default() }), stop))
+        tracing::info!("listening for {}", Endpoint { address, ..endpoint });
+        // A Java client would follow any other URL, and send its password in the clear.
+        settings.announce.retain(|url| !endpoint.is_tls || url.to_ascii_lowercase().contains("ssl://"));
+        let service = Service { broker, settings, endpoint, address, announcer: Announcer::default(), gate };
+        Ok(serve(listener, Arc::new(service), stop))
     }
 }
 
@@ -72,10 +74,7 @@ async fn serve(listener: TcpListener, service: Arc<Service>, mut stop: watch::Re
             _ = stop.wait_for(|stop| *stop) => break,
         };
         match accepted.and_then(|(socket, peer)| socket.set_nodelay(true).map(|()| (socket, peer))) {
-            Ok((socket, peer)) => {
-                let (reader, writer) = socket.into_split();
-                connections.spawn(openwire::serve(reader, writer, peer, service.clone(), stop.clone()));
-            }
+            Ok((socket, peer)) => hand_over(socket, Visit::begin(service.clone(), peer), &mut connections),
             Err(error) => {
                 tracing::warn!("cannot accept a connection on {}: {error}", service.address);
                 tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -84,4 +83,49 @@ async fn serve(listener: TcpListener, service: Arc<Service>, mut stop: watch::Re
     }
     drop(listener);
     while connections.join_next().await.is_some() {}
+}
+
+/// Each kind of connection is a task of its own type, so that none carries room for another's state.
+fn hand_over(socket: TcpStream, visit: Visit, connections: &mut JoinSet<()>) {
+    let Endpoint { protocol, is_tls, .. } = visit.service.endpoint;
+    if is_tls {
+        connections.spawn(serve_tls(socket, visit));
+        return;
+    }
+    let (reader, writer) = socket.into_split();
+    match protocol {
+        Protocol::OpenWire => connections.spawn(openwire::serve(reader, writer, visit)),
+        Protocol::Stomp => connections.spawn(stomp::serve(reader, writer, visit)),
+    };
+}
+
+async fn serve_tls(socket: TcpStream, mut visit: Visit) {
+    let shaken = tokio::select! {
+        shaken = Box::pin(shake_hands(socket, &visit)) => shaken,
+        why = visit.dismissed() => match why {
+            Dismissal::Stopping => return,
+            why => Err(io::Error::other(why)),
+        },
+    };
+    let stream = match shaken {
+        Ok((stream, chain)) => {
+            visit.chain = chain;
+            stream
+        }
+        // A load balancer's probe.
+        Err(error) if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) => return,
+        Err(error) => return tracing::warn!(peer = %visit.peer, "closed a connection in its TLS handshake: {error}"),
+    };
+    match visit.service.endpoint.protocol {
+        Protocol::OpenWire => openwire::serve(stream.handle(), stream.handle(), visit).await,
+        Protocol::Stomp => stomp::serve(stream.handle(), stream.handle(), visit).await,
+    }
+    stream.close();
+}
+
+async fn shake_hands(socket: TcpStream, visit: &Visit) -> io::Result<(Stream, Option<Chain>)> {
+    let tls = visit.service.gate.admission().tls.get(&visit.service.endpoint).cloned();
+    let tls = tls.ok_or_else(|| io::Error::other("the listener has no certificate"))?;
+    let late = |_| io::Error::other(format!("it did not finish within {:?}", visit.limits().login_timeout));
+    timeout_at(visit.login_deadline(), tls.accept(socket)).await.map_err(late)?
 }

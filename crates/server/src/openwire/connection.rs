@@ -2,147 +2,137 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::watch;
-use tokio::time::{Instant, Interval, MissedTickBehavior, Sleep, interval_at, sleep_until, timeout};
-use towline_broker::{Client, Error, ErrorKind, Flow, Identity, Receipt};
-use towline_message::Text;
+use tokio::time::{Instant, Sleep, sleep_until, timeout, timeout_at};
+use towline_broker::{Client, Error, ErrorKind, Identity, Receipt};
 use towline_openwire::{
-    BrokerId, BrokerInfo, Command, ConnectionInfo, DecodeCause, DecodeError, Decoder, Format, Frame, Options,
+    BrokerId, BrokerInfo, Command, ConnectionInfo, DecodeCause, DecodeError, Decoder, Encoder, Format, Frame, Options,
     WireFormatInfo,
 };
 
 use super::commands::Commands;
-use super::end::End;
 use super::events;
 use super::link::Link;
-use super::liveness::Liveness;
+use crate::Limits;
+use crate::end::{End, FAREWELL_LIMIT};
 use crate::inlet::Inlet;
-use crate::listener::Service;
+use crate::liveness::{Liveness, Pulse, stir};
+use crate::lobby::Dismissal;
+use crate::login::{Credentials, denied};
+use crate::visit::Visit;
 
-const MAX_FRAME_BYTES: usize = 100 << 20;
-/// Offered on top of that, so that the largest message that is let in also fits in a dispatch.
+/// Offered on top of the frame limit, so that the largest message that is let in also fits in a dispatch.
 const DISPATCH_ALLOWANCE_BYTES: usize = 1 << 20;
-const MAX_FRAME_BYTES_BEFORE_LOGIN: usize = 64 << 10;
-const LOGIN_LIMIT: Duration = Duration::from_secs(30);
-/// A Java connection logs in only when it is first used, and a failover client's spare never does. So a peer that names
-/// its library, or sends keep-alives, may be silent for this long before it logs in.
-const LAZY_LOGIN_LIMIT: Duration = Duration::from_hours(24);
-/// How long a connection that ends in good order may take over its last answers.
-const FAREWELL_LIMIT: Duration = Duration::from_secs(2);
 /// An oversized frame is skipped only while its bytes keep coming.
 const SKIP_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Loose with the cache, which measures fastest end to end: the Java client marshals each tight frame twice.
-fn offer() -> Options {
-    let max_frame_bytes = Some(MAX_FRAME_BYTES + DISPATCH_ALLOWANCE_BYTES);
+fn offer(frame_bytes: usize) -> Options {
+    // The offer binds both ways, and what was stored before the limit was lowered must still go out.
+    let max_frame_bytes = Some(frame_bytes.max(Limits::default().frame_bytes) + DISPATCH_ALLOWANCE_BYTES);
     Options { tight: false, stack_traces: false, max_frame_bytes, ..Options::default() }
 }
 
 /// Serves a connection until it ends, and logs why it did.
-pub(crate) async fn serve(
-    reader: impl AsyncRead + Unpin,
-    writer: impl AsyncWrite + Send + 'static,
-    peer: SocketAddr,
-    service: Arc<Service>,
-    mut stop: watch::Receiver<bool>,
-) {
+pub(crate) async fn serve(reader: impl AsyncRead + Unpin, writer: impl AsyncWrite + Send + 'static, visit: Visit) {
     let mut connection = Connection {
-        link: Link::new(writer, service.broker.clock().clone()),
+        link: Link::new(writer, Encoder::new(Format::HANDSHAKE), visit.service.broker.clock().clone()),
         inlet: Inlet::new(reader),
         decoder: Decoder::new(Format::HANDSHAKE),
         pulse: None,
-        login_limit: LOGIN_LIMIT,
         commands: None,
-        service,
+        visit: &visit,
     };
     let end = tokio::select! {
         biased;
         Err(end) = connection.run() => end,
-        _ = stop.wait_for(|stop| *stop) => End::Stopping,
+        why = visit.dismissed() => End::Dismissed(why),
     };
-    let client: Option<Text> =
-        connection.commands.as_ref().map(|commands| commands.client.identity().client_id.clone());
-    match (&end, client) {
-        (End::Goodbye | End::Stopping, _) | (End::HungUp | End::Io(_), None) => {}
-        (_, Some(client)) => tracing::warn!(%peer, ?client, "closed a connection: {end}"),
-        (_, None) => tracing::warn!(%peer, "closed a connection: {end}"),
-    }
+    end.log(visit.peer, connection.commands.as_ref().map(|commands| &commands.client));
     let is_orderly = match &end {
         End::Decode(error) => connection.refuse_oversized(error).await.is_some(),
-        other => matches!(other, End::Goodbye | End::Stopping | End::HungUp),
+        End::Dismissed(Dismissal::Revoked) => {
+            let refusal = events::exception(&denied("the login is no longer valid"));
+            connection.link.send(&Frame::one_way(events::complaint(refusal)));
+            true
+        }
+        other => matches!(other, End::Goodbye | End::Dismissed(_) | End::HungUp),
     };
-    if is_orderly {
-        timeout(FAREWELL_LIMIT, connection.wind_down()).await.ok();
+    if is_orderly && let Some(commands) = &mut connection.commands {
+        timeout(FAREWELL_LIMIT, connection.link.wind_down(&mut commands.client)).await.ok();
     }
 }
 
-struct Connection<R> {
-    service: Arc<Service>,
+struct Connection<'a, R> {
+    visit: &'a Visit,
     link: Arc<Link>,
     inlet: Inlet<R>,
     decoder: Decoder,
-    pulse: Option<(Interval, Liveness)>,
-    login_limit: Duration,
+    pulse: Option<Pulse>,
     /// There while it is logged in.
     commands: Option<Commands>,
 }
 
-impl<R: AsyncRead + Unpin> Connection<R> {
+impl<R: AsyncRead + Unpin> Connection<'_, R> {
     async fn run(&mut self) -> Result<Infallible, End> {
-        timeout(LOGIN_LIMIT, self.shake_hands()).await.map_err(|_| End::NoLogin(LOGIN_LIMIT))??;
+        let Limits { frame_bytes, frame_bytes_before_login, login_timeout, .. } = self.visit.limits();
+        self.decoder.limit_frames(Some(frame_bytes_before_login));
+        let greeting = timeout_at(self.visit.login_deadline(), self.shake_hands(frame_bytes));
+        let mut is_lazy = greeting.await.map_err(|_| End::NoLogin(login_timeout))??;
         // A resource adapter closes its connection and opens it again on the same socket.
         loop {
-            self.decoder.limit_frames(Some(MAX_FRAME_BYTES_BEFORE_LOGIN));
-            let client = self.log_in().await?;
-            self.decoder.limit_frames(Some(MAX_FRAME_BYTES));
+            self.decoder.limit_frames(Some(frame_bytes_before_login));
+            let client = self.log_in(is_lazy).await?;
+            self.decoder.limit_frames(Some(frame_bytes));
             self.commands = Some(Commands::new(client));
             self.converse().await?;
             while !self.is_wound_down() {
-                let may_read = self.inlet.unread().len() < MAX_FRAME_BYTES_BEFORE_LOGIN;
+                let may_read = self.inlet.unread().len() < frame_bytes_before_login;
                 stir(&mut self.inlet, &self.link, &mut self.pulse, may_read).await?;
             }
-            self.commands = None;
+            (self.commands, is_lazy) = (None, true);
         }
     }
 
-    async fn shake_hands(&mut self) -> Result<(), End> {
-        let ours = offer();
+    /// Returns whether the client may be one that logs in only when it is first used.
+    async fn shake_hands(&mut self, frame_bytes: usize) -> Result<bool, End> {
+        let ours = offer(frame_bytes);
         self.link.send(&Frame::one_way(WireFormatInfo::from(&ours)));
         let theirs = match self.next_frame().await?.command {
             Command::WireFormatInfo(theirs) => Options::try_from(&theirs)?,
             other => return Err(End::OutOfTurn(other.name())),
         };
         let format = ours.negotiate(&theirs);
-        if format.max_inactivity.is_some() || theirs.provider_name.is_some() {
-            self.login_limit = LAZY_LOGIN_LIMIT;
-        }
         self.decoder = Decoder::new(format);
         self.link.switch_to(format);
-        self.pulse = Liveness::new(&format).map(|liveness| {
-            let mut beats = interval_at(Instant::now() + liveness.period(), liveness.period());
-            beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-            (beats, liveness)
-        });
-        let name = &self.service.settings.name;
+        // A peer may leave two periods between its keep-alives. It is given twice that, for a pause of its own.
+        let period = format.keep_alive_period();
+        let silence = period.map(|period| period * 4);
+        self.pulse = Liveness::new(period, silence, format.initial_delay).map(Liveness::start);
+        let service = &self.visit.service;
         self.link.send(&Frame::one_way(BrokerInfo {
-            broker_id: Some(BrokerId { value: self.service.broker.id().clone() }),
-            broker_name: Some(name.clone()),
-            broker_url: Some(format!("tcp://{}", self.service.address).into()),
+            broker_id: Some(BrokerId { value: service.broker.id().clone() }),
+            broker_name: Some(service.settings.name.clone()),
+            broker_url: Some(service.endpoint.url(service.address).into()),
             ..BrokerInfo::default()
         }));
-        Ok(())
+        Ok(format.max_inactivity.is_some() || theirs.provider_name.is_some())
     }
 
-    async fn log_in(&mut self) -> Result<Client, End> {
+    async fn log_in(&mut self, is_lazy: bool) -> Result<Client, End> {
+        let Limits { login_timeout, lazy_login_timeout, .. } = self.visit.limits();
+        let (limit, deadline) = if is_lazy {
+            self.visit.linger();
+            (lazy_login_timeout, Instant::now() + lazy_login_timeout)
+        } else {
+            (login_timeout, self.visit.login_deadline())
+        };
         loop {
-            let limit = self.login_limit;
-            let frame = timeout(limit, self.next_frame()).await.map_err(|_| End::NoLogin(limit))??;
+            let frame = timeout_at(deadline, self.next_frame()).await.map_err(|_| End::NoLogin(limit))??;
             let reply_to = frame.response_required.then_some(frame.id);
             match frame.command {
                 Command::ConnectionInfo(info) => return self.connect(info, reply_to).await,
@@ -159,9 +149,10 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         let connection_id = info.connection_id.value.clone();
         let client_id = info.client_id.as_ref().unwrap_or(&connection_id).clone();
         let identity = Identity { client_id, connection_id, repeats_sends: true, ..Identity::default() };
-        match self.service.broker.connect(identity, self.link.clone()).await {
+        let credentials = Credentials { user: info.user_name.clone(), password: info.password.clone().map(|it| it.0) };
+        match self.visit.log_in(credentials, identity, self.link.clone()).await {
             Ok(mut client) => {
-                if let Some(announcement) = self.service.announcer.greet(&self.service.settings, &info) {
+                if let Some(announcement) = self.visit.service.announcer.greet(&self.visit.service.settings, &info) {
                     self.link.send(&Frame::one_way(announcement));
                 }
                 client.answer(reply_to.map_or(Receipt::None, events::receipt), Ok(()));
@@ -191,13 +182,7 @@ impl<R: AsyncRead + Unpin> Connection<R> {
                     return Ok(());
                 }
             }
-            let may_read = match commands.client.flush() {
-                Flow::Open => true,
-                Flow::Paused => false,
-                Flow::Displaced => return Err(End::Displaced),
-                Flow::Abandoned => return Err(End::Abandoned),
-                Flow::Slow => return Err(End::Slow),
-            };
+            let may_read = End::may_read(commands.client.flush())?;
             if self.inlet.is_saturated() {
                 tokio::task::yield_now().await;
             }
@@ -239,14 +224,6 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         self.commands.as_mut().is_none_or(|commands| commands.client.wind_down() && self.link.is_drained())
     }
 
-    async fn wind_down(&mut self) -> Result<(), End> {
-        while !self.is_wound_down() {
-            self.link.bell.rung().await;
-            self.link.check()?;
-        }
-        Ok(())
-    }
-
     async fn next_frame(&mut self) -> Result<Frame, End> {
         loop {
             if let Some((frame, bytes)) = self.decoder.decode(self.inlet.unread())? {
@@ -256,41 +233,6 @@ impl<R: AsyncRead + Unpin> Connection<R> {
             stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
         }
     }
-}
-
-/// Waits for bytes, the bell or a beat.
-async fn stir<R: AsyncRead + Unpin>(
-    inlet: &mut Inlet<R>,
-    link: &Link,
-    pulse: &mut Option<(Interval, Liveness)>,
-    may_read: bool,
-) -> Result<(), End> {
-    let beat = async {
-        match pulse {
-            Some((beats, _)) => beats.tick().await,
-            None => pending().await,
-        }
-    };
-    let heard = tokio::select! {
-        biased;
-        _ = beat => false,
-        () = link.bell.rung() => return link.check(),
-        read = inlet.fill(), if may_read => match read? {
-            0 if inlet.unread().is_empty() => return Err(End::HungUp),
-            0 => return Err(End::Truncated),
-            _ => true,
-        },
-    };
-    let Some((_, liveness)) = pulse else { return Ok(()) };
-    // A peer that we do not listen to cannot be blamed for silence.
-    if heard || !may_read {
-        liveness.hear();
-    }
-    if !heard {
-        liveness.beat().map_err(End::Silent)?;
-        link.keep_alive();
-    }
-    Ok(())
 }
 
 async fn wait_until(mut timer: Pin<&mut Sleep>, deadline: Option<Instant>) {

@@ -1,0 +1,106 @@
+//! `openwire`, `stomp` and `[[tls-listener]]`.
+
+use std::collections::{BTreeSet, HashMap};
+use std::convert::Infallible;
+use std::net::Ipv4Addr;
+
+use towline_server::{Accounts, Authorities, ClientCertificates, Endpoint, Protocol, ServerCertificate, Tls, TlsError};
+
+use super::problem::Problem;
+use super::table::Table;
+use super::{Flags, values};
+
+const PROTOCOLS: [(&str, Protocol); 2] = [("openwire", Protocol::OpenWire), ("stomp", Protocol::Stomp)];
+const DEFAULT_PORTS: [(Protocol, u16); 2] = [(Protocol::OpenWire, 61616), (Protocol::Stomp, 61613)];
+
+pub(super) fn read(
+    file: &Table,
+    flags: &Flags,
+    accounts: &Accounts,
+) -> Result<(BTreeSet<Endpoint>, HashMap<Endpoint, Tls>), Problem> {
+    let (mut listeners, mut certificates) = (BTreeSet::new(), HashMap::new());
+    let mut add = |endpoint: Endpoint| {
+        let shares_port = |other: &Endpoint| other.address == endpoint.address && other.address.port() != 0;
+        if listeners.iter().any(shares_port) || !listeners.insert(endpoint) {
+            return Err(format!("two listeners cannot share {}", endpoint.address));
+        }
+        check_exposure(&endpoint, accounts)
+    };
+    for ((key, protocol), flagged) in PROTOCOLS.into_iter().zip([&flags.openwire, &flags.stomp]) {
+        let written = file.list(key, values::address)?;
+        for &address in if flagged.is_empty() { &written } else { flagged } {
+            add(Endpoint { protocol, address, is_tls: false }).map_err(|message| {
+                if flagged.is_empty() { file.blame(key, message) } else { Problem::new(None, message) }
+            })?;
+        }
+    }
+    for table in file.tables("tls-listener")? {
+        let protocol = table.require("protocol", values::choice(&PROTOCOLS))?;
+        let endpoint = Endpoint { protocol, address: table.require("address", values::address)?, is_tls: true };
+        add(endpoint).map_err(|message| table.blame("address", message))?;
+        let tls = Tls::new(own_certificate(&table)?, client_certificates(&table)?);
+        certificates.insert(endpoint, tls.map_err(unusable(&table, "client-certificates"))?);
+    }
+    if listeners.is_empty() {
+        let local =
+            |(protocol, port)| Endpoint { protocol, address: (Ipv4Addr::LOCALHOST, port).into(), is_tls: false };
+        listeners.extend(DEFAULT_PORTS.map(local));
+    }
+    Ok((listeners, certificates))
+}
+
+/// Refuses to let in anyone from the network, unless that was asked for by name.
+pub(super) fn check_exposure(listener: &Endpoint, accounts: &Accounts) -> Result<(), String> {
+    if listener.address.ip().to_canonical().is_loopback() || !accounts.is_empty() || accounts.allow_anonymous {
+        return Ok(());
+    }
+    Err(format!(
+        "there are no users, so anyone on the network could use {listener}; \
+         add a [[user]], or say so with --allow-anonymous or allow-anonymous = true"
+    ))
+}
+
+/// The key that names this listener.
+pub(super) fn key(listener: &Endpoint) -> &'static str {
+    let plain = PROTOCOLS.into_iter().find(|(_, protocol)| *protocol == listener.protocol && !listener.is_tls);
+    plain.map_or("tls-listener", |(key, _)| key)
+}
+
+fn own_certificate(table: &Table) -> Result<ServerCertificate, Problem> {
+    if table.has("keystore") {
+        table.forbid(&["certificate", "key"], "cannot go with `keystore`")?;
+        let certificate = ServerCertificate::from_pkcs12(&table.file("keystore")?, &password(table, "keystore")?);
+        return certificate.map_err(unusable(table, "keystore"));
+    }
+    table.forbid(&["keystore-password"], "needs `keystore`")?;
+    let key = if table.has("key") { "key" } else { "certificate" };
+    ServerCertificate::from_pem(&table.file("certificate")?, &table.file(key)?).map_err(|error| {
+        unusable(table, if matches!(error, TlsError::NoKey | TlsError::WrongKey) { key } else { "certificate" })(error)
+    })
+}
+
+fn client_certificates(table: &Table) -> Result<ClientCertificates, Problem> {
+    let modes = [("none", None), ("optional", Some(false)), ("required", Some(true))];
+    let Some(is_required) = table.get("client-certificates", values::choice(&modes))?.flatten() else {
+        let reason = "needs `client-certificates`, set to \"optional\" or \"required\"";
+        table.forbid(&["client-ca", "truststore", "truststore-password"], reason)?;
+        return Ok(ClientCertificates::None);
+    };
+    let authorities = if table.has("truststore") {
+        table.forbid(&["client-ca"], "cannot go with `truststore`")?;
+        let authorities = Authorities::from_pkcs12(&table.file("truststore")?, &password(table, "truststore")?);
+        authorities.map_err(unusable(table, "truststore"))?
+    } else {
+        table.forbid(&["truststore-password"], "needs `truststore`")?;
+        Authorities::from_pem(&table.file("client-ca")?).map_err(unusable(table, "client-ca"))?
+    };
+    Ok(if is_required { ClientCertificates::Required(authorities) } else { ClientCertificates::Optional(authorities) })
+}
+
+fn password(table: &Table, store: &str) -> Result<String, Problem> {
+    Ok(table.get(&format!("{store}-password"), |text| Ok::<_, Infallible>(text.to_owned()))?.unwrap_or_default())
+}
+
+fn unusable(table: &Table, key: &str) -> impl Fn(TlsError) -> Problem {
+    move |error| table.blame(key, format_args!("cannot use `{key}`: {error}"))
+}

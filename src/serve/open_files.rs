@@ -1,0 +1,19 @@
+//! Keeps connections from taking the file descriptors that the store needs.
+
+use rustix::process::{Resource, getrlimit};
+use towline_server::Limits;
+
+/// Left for the store, the listeners and the runtime.
+const RESERVED_FILES: usize = 256;
+
+/// Lowers the limits to what the process may open, so that a client past them is told rather than left waiting.
+pub(super) fn fit(limits: &mut Limits) {
+    let Some(files) = getrlimit(Resource::Nofile).current else { return };
+    let room = (files as usize).saturating_sub(RESERVED_FILES).max(8);
+    if limits.connections + limits.handshakes > room {
+        limits.handshakes = limits.handshakes.min(room.saturating_sub(limits.connections).max(room / 4));
+        limits.connections = limits.connections.min(room - limits.handshakes);
+        let Limits { connections, handshakes, .. } = limits;
+        tracing::info!("{files} open files allow {connections} connections and {handshakes} unfinished handshakes");
+    }
+}
