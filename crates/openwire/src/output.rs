@@ -44,13 +44,15 @@ impl Output {
         self.shared.shrink_to_fit();
     }
 
+    /// Appends a copy of the bytes.
     #[inline(always)]
-    pub(crate) fn put(&mut self, bytes: &[u8]) {
+    pub fn put(&mut self, bytes: &[u8]) {
         self.copied.extend_from_slice(bytes);
     }
 
+    /// Appends a payload, which is copied only if it is small.
     #[inline(always)]
-    pub(crate) fn put_or_share(&mut self, bytes: &Bytes) {
+    pub fn put_or_share(&mut self, bytes: &Bytes) {
         if bytes.len() < SHARE_FROM_BYTES {
             return self.put(bytes);
         }

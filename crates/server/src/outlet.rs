@@ -58,4 +58,13 @@ impl Outlet {
         }
         Ok(self.stream.as_mut().poll_flush(cx)?.is_ready())
     }
+
+    /// Ends the stream, and returns whether that is done. If not, the bell rings when it is worth another try.
+    pub(crate) fn shut_down(&mut self) -> io::Result<bool> {
+        Ok(self.stream.as_mut().poll_shutdown(&mut Context::from_waker(&self.bell))?.is_ready())
+    }
+
+    pub(crate) fn ring(&self) {
+        self.bell.wake_by_ref();
+    }
 }

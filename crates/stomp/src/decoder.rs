@@ -93,6 +93,16 @@ impl Decoder {
         Ok(Some(Frame { command, headers: header::parse(&allowed[lines], count, self.version), body: &allowed[body] }))
     }
 
+    /// The `receipt` header of the frame that [`decode`](Self::decode) has refused and left at the front of `input`,
+    /// if it has arrived.
+    pub fn peek_receipt(&self, input: &[u8]) -> Option<String> {
+        let lines = input.split_inclusive(|&byte| byte == b'\n').skip(1).take(self.limits.headers);
+        let is_header = |line: &&[u8]| line.ends_with(b"\n") && !line.trim_ascii().is_empty();
+        let line = lines.take_while(is_header).find(|line| line.starts_with(b"receipt:"))?;
+        let (_, value) = header::parse(line, 1, self.version).pop()?;
+        (line.len() <= self.limits.header_bytes + 1).then(|| value.into_owned())
+    }
+
     fn scan(&mut self, input: &[u8]) -> Result<Option<(Command, Range<usize>)>, DecodeError> {
         if self.progress.command.is_none() {
             self.progress.command = scan_command(input)?;

@@ -29,7 +29,7 @@ pub(crate) fn parse(lines: &[u8], count: usize, version: Version) -> Vec<(Cow<'_
 }
 
 /// A line's name and value, still escaped. One without a colon has an empty value.
-pub(crate) fn split(line: &[u8], version: Version) -> (&[u8], &[u8]) {
+fn split(line: &[u8], version: Version) -> (&[u8], &[u8]) {
     // Only in 1.1 is a carriage return part of the value.
     let line = line.strip_suffix(b"\r").filter(|_| version != Version::V1_1).unwrap_or(line);
     let (name, value) = memchr(b':', line).map_or((line, &[][..]), |colon| (&line[..colon], &line[colon + 1..]));

@@ -92,6 +92,14 @@ fn bad_input_is_refused_without_waiting_for_its_end() {
 }
 
 #[test]
+fn a_refused_frame_tells_its_receipt_if_that_has_arrived() {
+    let decoder = Decoder::new(V1_2, SMALL);
+    assert_eq!(decoder.peek_receipt(b"FETCH\na:b\nreceipt:x\\cy\r\n").as_deref(), Some("x:y"));
+    assert_eq!(decoder.peek_receipt(b"FETCH\nreceipt:cut"), None);
+    assert_eq!(decoder.peek_receipt(b"FETCH\n\nreceipt:body\n"), None);
+}
+
+#[test]
 fn a_frame_may_reach_every_limit() {
     let stream = format!("SEND\na:\nb:\nc:{}\n\n{}\0", "x".repeat(38), "y".repeat(10));
     assert_eq!(stream.len(), SMALL.frame_bytes);

@@ -9,9 +9,10 @@ use towline_message::{ConsumerId, ProducerId};
 use towline_openwire as wire;
 use towline_openwire::{Command, DestinationOperation, Frame, ObjectId, TransactionOperation};
 
-use super::end::End;
 use super::link::Link;
 use super::{events, xa};
+use crate::end::End;
+use crate::prefetch::default_prefetch;
 
 /// What a Java producer charges its window for a message, on top of the body and the properties.
 const WINDOW_OVERHEAD_BYTES: usize = 1024;
@@ -191,17 +192,11 @@ impl Commands {
 }
 
 fn subscription(info: wire::ConsumerInfo) -> Subscribe {
-    let default_prefetch = match info.destination.kind.is_queue() {
-        true if info.browser => 500,
-        true => 1000,
-        false if info.subscription_name.is_some() => 100,
-        false => i16::MAX.into(),
-    };
-    Subscribe {
+    let request = Subscribe {
         id: info.consumer_id,
         destination: info.destination,
         prefetch: count(info.prefetch_size),
-        has_default_prefetch: info.prefetch_size == default_prefetch,
+        has_default_prefetch: false,
         selector: info.selector,
         durable_name: info.subscription_name,
         no_local: info.no_local,
@@ -210,7 +205,8 @@ fn subscription(info: wire::ConsumerInfo) -> Subscribe {
         priority: info.priority,
         retroactive: info.retroactive,
         pending_limit: info.maximum_pending_message_limit.try_into().ok().filter(|&limit| limit > 0),
-    }
+    };
+    Subscribe { has_default_prefetch: request.prefetch == default_prefetch(&request), ..request }
 }
 
 fn count(number: i32) -> u32 {

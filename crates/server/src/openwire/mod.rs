@@ -4,10 +4,8 @@ mod advisory;
 mod announcer;
 mod commands;
 mod connection;
-mod end;
 mod events;
 mod link;
-mod liveness;
 mod xa;
 
 pub(crate) use self::announcer::Announcer;

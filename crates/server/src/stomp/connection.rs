@@ -1,0 +1,176 @@
+//! One STOMP connection, from `CONNECT` to the end.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{timeout, timeout_at};
+use towline_stomp::{Command, Decoder, Frame, Limits, Version};
+
+use super::commands::Commands;
+use super::events::Stomp;
+use super::greeting::Greeting;
+use super::illegal;
+use super::ledger::SharedLedger;
+use crate::end::{End, FAREWELL_LIMIT};
+use crate::inlet::Inlet;
+use crate::link::Link;
+use crate::liveness::{Liveness, Pulse, stir};
+use crate::lobby::Dismissal;
+use crate::visit::Visit;
+
+/// How long a peer's bytes are skipped after the last frame for it. Closing on unread bytes resets the connection,
+/// which can cost the peer that frame.
+const LINGER_LIMIT: Duration = Duration::from_secs(1);
+
+/// Serves a connection until it ends, and logs why it did.
+pub(crate) async fn serve(reader: impl AsyncRead + Unpin, writer: impl AsyncWrite + Send + 'static, visit: Visit) {
+    let (limits, ledger, version) = (visit.limits(), SharedLedger::default(), Version::default());
+    // What was stored before the limit was lowered must still go out.
+    let max_body_bytes = limits.frame_bytes.max(crate::Limits::default().frame_bytes);
+    let wire = Stomp { version, ledger: ledger.clone(), max_body_bytes };
+    let small =
+        Limits { frame_bytes: limits.frame_bytes_before_login, headers: limits.stomp_headers, ..Limits::default() };
+    let mut connection = Connection {
+        link: Link::new(writer, wire, visit.service.broker.clock().clone()),
+        inlet: Inlet::new(reader),
+        decoder: Decoder::new(version, small),
+        limits: Limits { frame_bytes: limits.frame_bytes, ..small },
+        pulse: None,
+        ledger,
+        refused_receipt: None,
+        commands: None,
+    };
+    let end = tokio::select! {
+        biased;
+        Err(end) = connection.run(&visit) => end,
+        dismissal = visit.dismissed() => End::Dismissed(dismissal),
+    };
+    end.log(visit.peer, connection.commands.as_ref().map(|commands| &commands.client));
+    connection.close(end).await;
+}
+
+struct Connection<R> {
+    link: Arc<Link<Stomp>>,
+    inlet: Inlet<R>,
+    decoder: Decoder,
+    /// Those that hold after login.
+    limits: Limits,
+    pulse: Option<Pulse>,
+    ledger: SharedLedger,
+    /// The receipt that the first frame asked for, until that frame is accepted.
+    refused_receipt: Option<String>,
+    /// There while it is logged in.
+    commands: Option<Commands>,
+}
+
+impl<R: AsyncRead + Unpin> Connection<R> {
+    async fn run(&mut self, visit: &Visit) -> Result<Infallible, End> {
+        let greeting = timeout_at(visit.login_deadline(), self.greeting()).await;
+        let greeting = greeting.map_err(|_| End::NoLogin(visit.limits().login_timeout))??;
+        let version = greeting.version;
+        let client = visit.log_in(greeting.credentials.clone(), greeting.identity.clone(), self.link.clone()).await?;
+        self.link.put(|wire, output| {
+            wire.version = version;
+            greeting.answer(output);
+            Ok(())
+        });
+        (self.decoder, self.refused_receipt) = (Decoder::new(version, self.limits), None);
+        self.pulse = greeting.liveness().map(Liveness::start);
+        drop(greeting);
+        let clock = visit.service.broker.clock().clone();
+        let commands = Commands::new(client, self.ledger.clone(), version, clock, self.limits.frame_bytes);
+        let commands = self.commands.insert(commands);
+
+        // A batch of frames for each turn.
+        while !commands.client.is_closed() {
+            commands.settle_written();
+            let mut handle = |frame: Frame| {
+                commands.handle(&frame);
+                !commands.client.is_closed()
+            };
+            while next_frame(&mut self.inlet, &mut self.decoder, &mut handle)? == Some(true) {}
+            let may_read = End::may_read(commands.client.flush())? && self.ledger.lock().has_room();
+            if self.inlet.is_saturated() {
+                tokio::task::yield_now().await;
+            }
+            if !commands.client.is_closed() {
+                stir(&mut self.inlet, &self.link, &mut self.pulse, may_read).await?;
+            }
+        }
+        while !(commands.client.wind_down() && self.link.is_drained()) {
+            self.inlet.consume(self.inlet.unread().len());
+            stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
+        }
+        Err(End::Goodbye)
+    }
+
+    async fn greeting(&mut self) -> Result<Greeting, End> {
+        loop {
+            let read = |frame: Frame| {
+                self.refused_receipt = frame.header("receipt").map(Into::into);
+                match frame.command {
+                    Command::Connect => Ok(Greeting::read(&frame)?),
+                    Command::Disconnect => Err(End::Goodbye),
+                    _ => Err(illegal("the first frame must be CONNECT or STOMP").into()),
+                }
+            };
+            if let Some(greeting) = next_frame(&mut self.inlet, &mut self.decoder, read)? {
+                return greeting;
+            }
+            stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
+        }
+    }
+
+    async fn close(mut self, end: End) {
+        self.ledger.lock().subscriptions.clear();
+        let complaint = match &end {
+            End::BadStomp(error) => Some((error.to_string(), self.decoder.peek_receipt(self.inlet.unread()))),
+            End::Refused(error) => Some((error.to_string(), self.refused_receipt.take())),
+            End::Dismissed(Dismissal::Revoked) | End::Slow => Some((format!("closed the connection: {end}"), None)),
+            _ => None,
+        };
+        let is_orderly = complaint.is_some()
+            || matches!(end, End::Goodbye | End::HungUp | End::Truncated | End::Dismissed(Dismissal::Stopping));
+        if let Some(mut commands) = self.commands.take() {
+            if is_orderly {
+                timeout(FAREWELL_LIMIT, self.link.wind_down(&mut commands.client)).await.ok();
+            }
+            // This also waits for a thread whose write the peer has seen, but which has yet to note it.
+            self.link.is_drained();
+            commands.settle_written();
+        }
+        if let Some((problem, receipt)) = complaint {
+            self.link.put(|wire, output| {
+                wire.error(problem, receipt.as_deref().map(|id| ("receipt-id", id)), output);
+                Ok(())
+            });
+        }
+        if is_orderly {
+            timeout(LINGER_LIMIT, self.linger()).await.ok();
+        }
+    }
+
+    async fn linger(&mut self) -> Result<(), End> {
+        self.link.shut_down().await?;
+        loop {
+            self.inlet.consume(self.inlet.unread().len());
+            if self.inlet.fill().await? == 0 {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Passes the next frame to `handle`, if it has wholly arrived.
+fn next_frame<T>(
+    inlet: &mut Inlet<impl AsyncRead + Unpin>,
+    decoder: &mut Decoder,
+    handle: impl FnOnce(Frame) -> T,
+) -> Result<Option<T>, End> {
+    let mut rest = inlet.unread();
+    let handled = decoder.decode(&mut rest).map(|frame| frame.map(handle));
+    inlet.consume(inlet.unread().len() - rest.len());
+    Ok(handled?)
+}

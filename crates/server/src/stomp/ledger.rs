@@ -1,0 +1,156 @@
+//! What a connection's task shares with the threads that write to it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::mem;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use towline_broker::{AckKind, Error, Event, Receipt};
+use towline_message::{Destination, MessageId, Text};
+
+/// A connection is not read from while the ids and texts of its unwritten answers take this much.
+const ANSWER_LIMIT_BYTES: usize = 1 << 20;
+
+/// Its lock is taken under the link's, so it must not be held during a call on the broker, which may write.
+pub(super) type SharedLedger = Arc<Mutex<Ledger>>;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// By the number of their consumer. Events for any other are dropped.
+    pub(super) subscriptions: BTreeMap<i64, Subscription>,
+    /// The client's own names for its temporary destinations.
+    pub(super) aliases: HashMap<Destination, Text>,
+    answers: BTreeMap<u64, Answer>,
+    last_answer: u64,
+    answer_bytes: usize,
+    was_full: bool,
+    /// What is to be acknowledged on the client's behalf, once its frame is written.
+    settlements: Vec<Settlement>,
+    written_settlements: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum AckMode {
+    Auto,
+    Cumulative,
+    Individual,
+}
+
+pub(super) struct Subscription {
+    /// STOMP 1.0 needs none.
+    pub(super) id: Option<Text>,
+    pub(super) destination: Destination,
+    pub(super) mode: AckMode,
+    pub(super) is_browser: bool,
+    pub(super) transformation: Option<Text>,
+    /// What came ahead of its receipt, while that is awaited. It was in memory already, and waits for one commit.
+    pub(super) early: Option<Vec<Event>>,
+    /// What the client has yet to acknowledge, by the number of its delivery.
+    pub(super) pending: BTreeMap<u64, Pending>,
+    pub(super) deliveries: u64,
+}
+
+pub(super) struct Pending {
+    pub(super) id: MessageId,
+    /// The broker's number for the message.
+    pub(super) sequence: u64,
+}
+
+/// A delivery that the client has acknowledged or rejected.
+pub(super) struct Taken {
+    pub(super) consumer: i64,
+    pub(super) number: u64,
+    pub(super) message: Pending,
+}
+
+pub(super) struct Settlement {
+    pub(super) consumer: i64,
+    pub(super) id: MessageId,
+    pub(super) kind: AckKind,
+}
+
+/// The `RECEIPT` or `ERROR` that a frame is owed.
+#[derive(Default)]
+pub(super) struct Answer {
+    pub(super) receipt_id: Option<Box<str>>,
+    pub(super) failure: Option<Error>,
+    /// Whether the first outcome is only to be noted, and given when a second comes.
+    pub(super) awaits_turn: bool,
+    pub(super) sequel: Sequel,
+}
+
+#[derive(Default)]
+pub(super) enum Sequel {
+    #[default]
+    Nothing,
+    /// This consumer's messages may follow.
+    Start(i64),
+    /// If the commit fails, these are the client's to acknowledge again.
+    Restore(Vec<Taken>),
+}
+
+impl Answer {
+    fn bytes(&self) -> usize {
+        let failure_bytes = self.failure.as_ref().map_or(0, |failure| failure.to_string().len());
+        self.receipt_id.as_deref().map_or(0, str::len) + failure_bytes
+    }
+}
+
+impl Ledger {
+    /// Keeps an answer until the broker reports on the receipt.
+    pub(super) fn owe(&mut self, answer: Answer) -> Receipt {
+        self.last_answer += 1;
+        self.keep(self.last_answer, answer);
+        Receipt::Reply(self.last_answer)
+    }
+
+    /// The answer that an outcome makes due.
+    pub(super) fn conclude(&mut self, receipt: &Receipt, outcome: Result<(), Error>) -> Option<Answer> {
+        let &Receipt::Reply(key) = receipt else { return Some(Answer { failure: outcome.err(), ..Answer::default() }) };
+        let mut answer = self.answers.remove(&key)?;
+        self.answer_bytes -= answer.bytes();
+        answer.failure = answer.failure.or(outcome.err());
+        if mem::take(&mut answer.awaits_turn) {
+            self.keep(key, answer);
+            return None;
+        }
+        Some(answer)
+    }
+
+    fn keep(&mut self, key: u64, answer: Answer) {
+        self.answer_bytes += answer.bytes();
+        self.answers.insert(key, answer);
+    }
+
+    pub(super) fn has_room(&mut self) -> bool {
+        self.was_full = self.answer_bytes >= ANSWER_LIMIT_BYTES;
+        !self.was_full
+    }
+
+    pub(super) fn restore(&mut self, taken: Vec<Taken>) {
+        for Taken { consumer, number, message } in taken {
+            if let Some(subscription) = self.subscriptions.get_mut(&consumer) {
+                subscription.pending.insert(number, message);
+            }
+        }
+    }
+
+    pub(super) fn settle(&mut self, settlement: Settlement) {
+        self.settlements.push(settlement);
+    }
+
+    /// Notes that all frames so far are written, and returns whether that gives the connection's task work.
+    pub(super) fn note_written(&mut self) -> bool {
+        mem::replace(&mut self.written_settlements, self.settlements.len()) < self.settlements.len() || self.was_full
+    }
+
+    pub(super) fn take_written_settlements(&mut self) -> Vec<Settlement> {
+        let unwritten = self.settlements.split_off(mem::take(&mut self.written_settlements));
+        mem::replace(&mut self.settlements, unwritten)
+    }
+
+    pub(super) fn take_all_settlements(&mut self) -> Vec<Settlement> {
+        self.written_settlements = 0;
+        mem::take(&mut self.settlements)
+    }
+}
