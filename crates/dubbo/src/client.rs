@@ -141,7 +141,8 @@ impl ClientBuilder {
         Self { layout, ..self }
     }
 
-    /// How long to wait for ZooKeeper, at first and for each answer; 5 s by default.
+    /// How long to wait for ZooKeeper, at first and for each answer; 5 s by default. A provider has as long, and at
+    /// least 2 s, to give its metadata.
     pub fn registry_timeout(self, timeout: Duration) -> Self {
         Self { registry_timeout: timeout.min(YEAR), ..self }
     }

@@ -27,6 +27,7 @@
 mod client;
 mod error;
 mod export;
+mod inventory;
 pub mod java;
 mod protocol;
 mod registry;

@@ -54,8 +54,7 @@ impl Wanted {
                 _ => format!("its services are: {}", choices(interfaces, &self.interface)),
             })
         } else {
-            let offers = exports.iter().map(|export| format!("{} over {}", export.service(), export.scheme()));
-            Some(format!("it has, as group/interface:version: {}", choices(offers, &self.to_string())))
+            Some(offers(exports, &self.to_string()))
         };
         let over = self.scheme.as_ref().map(|scheme| format!(" over {scheme}")).unwrap_or_default();
         Error::new(ErrorKind::UnknownService, format!("{url} has no provider of {self}{over}")).with_hint(hint)
@@ -97,6 +96,12 @@ impl Wanted {
     fn speaks(&self, export: &Export) -> bool {
         export.protocol().is_some() && self.scheme.as_ref().is_none_or(|scheme| scheme == export.scheme())
     }
+}
+
+/// Says what there is in place of `wanted`.
+pub(crate) fn offers(exports: &[Arc<Export>], wanted: &str) -> String {
+    let offers = exports.iter().map(|export| format!("{} over {}", export.service(), export.scheme()));
+    format!("it has, as group/interface:version: {}", choices(offers, wanted))
 }
 
 pub(crate) fn given(text: &str) -> Option<String> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::Export;
+use crate::inventory::METADATA_VERSION;
 
 /// A node below `/services/<application>`.
 #[derive(Debug, PartialEq, Eq)]
@@ -83,10 +84,9 @@ impl Instance {
         let protocol = named.get("protocol").map_or("dubbo", String::as_str).to_owned();
         let port = named.get("port").and_then(|port| port.parse().ok()).unwrap_or(self.port);
         let mut listeners = vec![Listener { protocol, port }];
-        // With Triple and protobuf, Dubbo 3.3 names only version 2.0.0, though it serves both.
-        if named.get("version").is_none_or(|version| version != "1.0.0") {
-            let others: Vec<_> = self.endpoints.iter().filter(|other| other.port != port).cloned().collect();
-            listeners.splice(..0, others);
+        // With Triple and protobuf, Dubbo 3.3 names only version 2.0.0, but serves 1.0.0 on one of its ports.
+        if named.get("version").is_none_or(|version| version != METADATA_VERSION) {
+            listeners.extend(self.endpoints.iter().filter(|other| other.port != port).cloned());
         }
         listeners
     }

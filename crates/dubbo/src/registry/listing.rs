@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{Layout, Registry, Survey, applications_in, escaped, instances_path, unescaped, unreadable};
+use super::{Layout, Registry, Survey, applications_in, escaped, unescaped, unreadable};
 use crate::{Error, Export, Signature};
 
 /// The nodes beside the interfaces.
@@ -45,7 +44,7 @@ impl Registry {
         if self.layout != Layout::Interface {
             let mapping = self.zookeeper.read(&self.mapping_path(interface)).await?;
             for application in applications_in(&mapping.unwrap_or_default()) {
-                if !self.zookeeper.list(&instances_path(&application)).await?.is_empty() {
+                if !self.zookeeper.list(&self.instances_path(&application)).await?.is_empty() {
                     return Ok(true);
                 }
             }
@@ -74,23 +73,15 @@ impl Registry {
         let reads = Vec::from_iter(distinct.into_values().map(|export| self.signatures(export)));
         let lists = timeout(SIGNATURES_TIMEOUT, try_join_all(reads)).await.ok()?;
         let lists = lists.inspect_err(|error| tracing::warn!("cannot read the types of methods: {error}")).ok()?;
-        Some(Vec::from_iter(BTreeSet::from_iter(lists.into_iter().flatten())))
+        Some(Signature::distinct(lists.into_iter().flatten()))
     }
 
     pub(crate) async fn signatures(&self, export: &Export) -> Result<Vec<Signature>, Error> {
-        #[derive(Deserialize)]
-        struct Definition {
-            methods: Vec<Signature>,
-        }
-
         let Some(application) = export.application() else { return Ok(Vec::new()) };
         let interface = escaped(export.interface());
         let steps = [Some(&*self.root), Some("metadata"), Some(&interface), export.version(), export.group()];
         let path = Vec::from_iter(steps.into_iter().flatten().chain(["provider", application])).join("/");
         let Some(json) = self.zookeeper.read(&path).await.map_err(unreadable)? else { return Ok(Vec::new()) };
-        let Definition { mut methods } =
-            serde_json::from_slice(&json).map_err(|error| unreadable(format!("{path:?} is malformed: {error}")))?;
-        methods.sort();
-        Ok(methods)
+        Signature::all_in(&json).map_err(|error| unreadable(format!("{path:?} is malformed: {error}")))
     }
 }

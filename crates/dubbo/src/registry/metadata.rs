@@ -11,13 +11,12 @@ use tokio::time::{Instant, sleep};
 
 use super::Registry;
 use super::instance::{Instance, Listener, Metadata};
+use crate::inventory::{METADATA_SERVICE, METADATA_VERSION};
 use crate::protocol::Invocation;
 use crate::{Export, IntoArguments};
 
-const SERVICE: &str = "org.apache.dubbo.metadata.MetadataService";
-
-/// How long an instance has to answer. A JVM's first call loads many classes.
-const TIMEOUT: Duration = Duration::from_secs(3);
+/// An instance has as long to answer as ZooKeeper, and at least this: a JVM's first call loads many classes.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How many instances are asked in one try, and how long each has before the next is asked too.
 const INSTANCES_ASKED: usize = 8;
@@ -72,7 +71,7 @@ impl Registry {
     }
 
     async fn ask_instance(&self, application: &str, instance: &Instance) -> Result<Metadata, String> {
-        let deadline = Instant::now() + TIMEOUT;
+        let deadline = Instant::now() + self.timeout.max(LEAST_TIMEOUT);
         let mut causes = Vec::new();
         for listener in instance.metadata_listeners() {
             match self.ask(application, instance, &listener, deadline).await {
@@ -90,8 +89,9 @@ impl Registry {
         listener: &Listener,
         deadline: Instant,
     ) -> Result<Metadata, String> {
-        let parameters = [("group".into(), application.into()), ("version".into(), "1.0.0".into())];
-        let export = Export::new(&listener.protocol, &instance.host, listener.port, SERVICE, parameters.into())?;
+        let parameters = [("group".into(), application.into()), ("version".into(), METADATA_VERSION.into())];
+        let export =
+            Export::new(&listener.protocol, &instance.host, listener.port, METADATA_SERVICE, parameters.into())?;
         let endpoint = export.endpoint().ok_or_else(|| format!("it speaks {:?}", listener.protocol))?;
         let answer = async {
             let invocation = Invocation::new("getMetadataInfo", (&instance.revision,).into_arguments()?);

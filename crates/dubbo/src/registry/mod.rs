@@ -7,7 +7,9 @@
 //! | `/services/<application>/<address>` | An instance of an application, with the revision of its metadata |
 //! | `<root>/metadata/<application>/<revision>` | That metadata, unless it is to be asked of an instance |
 //! | `<root>/metadata/<interface>/[<version>/][<group>/]provider/<application>` | The methods' types |
-//! | `/dubbo/config/dubbo/<key>` | Routing rules |
+//! | `<root>/config/dubbo/<key>` | Routing rules |
+//!
+//! A registry's group replaces both the root, `/dubbo`, and `/services`.
 
 mod feed;
 mod instance;
@@ -34,6 +36,8 @@ pub(crate) use self::survey::Survey;
 use crate::protocol::Connections;
 use crate::{Error, ErrorKind};
 
+const DEFAULT_ROOT: &str = "/dubbo";
+
 /// Where in the registry to look for providers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -50,6 +54,7 @@ pub(crate) struct Registry {
     zookeeper: ZooKeeper,
     root: String,
     layout: Layout,
+    timeout: Duration,
     connections: Connections,
     revisions: Revisions,
     outage: watch::Receiver<Option<Outage>>,
@@ -65,9 +70,9 @@ impl Registry {
     ) -> Result<Self, Error> {
         let (zookeeper, own_host) = tokio::join!(ZooKeeper::connect(url, timeout), presence::own_host(url, timeout));
         let zookeeper = zookeeper.map_err(unreadable)?;
-        let root = if url.path() == "/" { "/dubbo" } else { url.path() }.to_owned();
+        let root = if url.path() == "/" { DEFAULT_ROOT } else { url.path() }.to_owned();
         let outage = presence::watch_outages(&zookeeper);
-        Ok(Self { zookeeper, root, layout, connections, revisions: Revisions::default(), outage, own_host })
+        Ok(Self { zookeeper, root, layout, timeout, connections, revisions: Revisions::default(), outage, own_host })
     }
 
     /// The address from which ZooKeeper is reached.
@@ -85,6 +90,10 @@ impl Registry {
 
     fn mapping_path(&self, interface: &str) -> String {
         format!("{}/mapping/{interface}", self.root)
+    }
+
+    fn instances_path(&self, application: &str) -> String {
+        format!("{}/{application}", if self.root == DEFAULT_ROOT { "/services" } else { &self.root })
     }
 
     fn follow_data<T: Clone + Send + Sync + 'static>(
@@ -127,10 +136,6 @@ impl Registry {
         let zookeeper = self.zookeeper.clone();
         move || open(zookeeper.clone(), path.clone())
     }
-}
-
-fn instances_path(application: &str) -> String {
-    format!("/services/{application}")
 }
 
 fn applications_in(mapping: &[u8]) -> BTreeSet<String> {

@@ -10,8 +10,6 @@ use super::Registry;
 use super::feed::Feed;
 use super::yaml::{self, Conditions, Tags};
 
-const FOLDER: &str = "/dubbo/config/dubbo";
-
 type Rule<T> = Feed<Arc<T>>;
 
 /// Follows the rules of a service, of its providers' applications and of the caller's.
@@ -76,7 +74,7 @@ fn follow<T: Default + Send + Sync + 'static>(
     parse: fn(&[u8]) -> Result<T, String>,
 ) -> Rule<T> {
     let mut in_force = Arc::<T>::default();
-    registry.follow_data(wake, format!("{FOLDER}/{key}"), move |yaml| {
+    registry.follow_data(wake, format!("{}/config/dubbo/{key}", registry.root), move |yaml| {
         match parse(yaml) {
             Ok(rule) => in_force = Arc::new(rule),
             Err(cause) => tracing::warn!("ignoring the rule {key:?}, so the last good one stays in force: {cause}"),

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::feed::Feed;
 use super::instance::{Instance, Metadata};
 use super::metadata::{Revision, Slot};
-use super::{Layout, Registry, applications_in, instances_path, unescaped};
+use super::{Layout, Registry, applications_in, unescaped};
 use crate::Export;
 
 /// How long the first list waits for more metadata, once it has a provider to offer.
@@ -183,10 +183,10 @@ impl Survey {
     }
 
     fn follow_applications(&mut self) {
-        // A mapping only grows, unless ZooKeeper has lost it, and then the applications come back first.
+        // A mapping shrinks only when ZooKeeper loses it, and running providers do not write it again.
         for application in self.mapping.as_ref().and_then(Feed::value).unwrap_or_default() {
             self.applications.entry(application).or_insert_with_key(|application| {
-                self.registry.follow_entries(&self.wake, instances_path(application), |nodes| {
+                self.registry.follow_entries(&self.wake, self.registry.instances_path(application), |nodes| {
                     let read = |json: &[u8]| Ok(Instance::parse(json)?.map(Arc::new));
                     Arc::new(nodes.iter().map(|(name, json)| (name.clone(), read(json))).collect())
                 })

@@ -5,6 +5,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use towline_cluster::{Condition, TagRule};
 
+/// The parser's time is the number of tokens times the depth of brackets, so both have a limit.
+const MAX_BYTES: usize = 256 << 10;
+const MAX_BRACKETS: usize = 2000;
+
 pub(super) type Conditions = Vec<Condition>;
 
 #[derive(Default)]
@@ -80,6 +84,9 @@ pub(super) fn tags(yaml: &[u8]) -> Result<Tags, String> {
 
 /// The rule's `force` and its body, unless it is blank or disabled.
 fn enabled_rule<T: DeserializeOwned>(yaml: &[u8]) -> Result<Option<(bool, T)>, String> {
+    if yaml.len() > MAX_BYTES || yaml.iter().filter(|byte| b"[{".contains(byte)).count() > MAX_BRACKETS {
+        return Err(format!("it has more than {MAX_BYTES} bytes, or more than {MAX_BRACKETS} opening brackets"));
+    }
     let yaml = str::from_utf8(yaml).map_err(|error| format!("it is not UTF-8: {error}"))?;
     let Some(Header { config_version, enabled, force }) = parse(yaml)? else { return Ok(None) };
     if !flag("enabled", enabled, true)? {
@@ -191,9 +198,10 @@ mod tests {
 
     #[test]
     fn refuses_deep_and_self_multiplying_rules() {
-        let deep = format!("conditions: {}", "[".repeat(1 << 20));
+        let deep = format!("conditions: {}", "[".repeat(MAX_BRACKETS));
+        let deeper = "[".repeat(MAX_BYTES);
         let laughs: String = (0..40).map(|n| format!("k{}: &a{} [*a{n}, *a{n}]\n", n + 1, n + 1)).collect();
-        for yaml in [deep, format!("k0: &a0 x\n{laughs}conditions: *a40")] {
+        for yaml in [deep, deeper, format!("k0: &a0 x\n{laughs}conditions: *a40")] {
             assert!(conditions(yaml.as_bytes()).is_err());
         }
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use towline_cluster::{Budget, Cluster, Directory, Ejection};
@@ -13,7 +14,9 @@ use super::keeper::{Discovery, Keeper};
 use super::peer::Terms;
 use super::{Service, Shared};
 use crate::client::Source;
-use crate::wanted::{Wanted, given};
+use crate::inventory::inventory;
+use crate::protocol::Protocol;
+use crate::wanted::{Wanted, given, offers};
 use crate::{Client, Error, ErrorKind, Export, Settings};
 
 /// Builds a [`Service`].
@@ -130,7 +133,13 @@ impl ServiceBuilder {
         };
         let mut keeper = Keeper::new(&client, &cluster, terms);
         match source {
-            Source::Direct(addresses) => keeper.list(direct_exports(&wanted, &addresses)?),
+            Source::Direct(addresses) => {
+                let exports = direct_exports(&wanted, &addresses)?;
+                keeper.list(exports.clone());
+                if !allow_empty {
+                    try_join_all(exports.iter().map(|export| rule_out_fallback(export, &client))).await?;
+                }
+            }
             Source::Registry(registry) => {
                 let mut discovery = Discovery::start(&registry, &wanted, application.map(String::as_str));
                 let exports = discovery.settle().await;
@@ -155,6 +164,19 @@ fn direct_exports(wanted: &Wanted, addresses: &[Export]) -> Result<Vec<Arc<Expor
     let exports = addresses.iter().filter_map(|address| wanted.at(address).transpose());
     let exports: Vec<_> = exports.map(|export| export.map(Arc::new)).collect::<Result<_, _>>().map_err(invalid)?;
     if exports.is_empty() { Err(invalid("no URL has the protocol that was asked for")) } else { Ok(exports) }
+}
+
+/// Triple answers a call for an unknown group or version from another export of the interface, so this asks first.
+async fn rule_out_fallback(export: &Export, client: &Client) -> Result<(), Error> {
+    if export.protocol() != Some(Protocol::Triple) || (export.group().is_none() && export.version().is_none()) {
+        return Ok(());
+    }
+    let (all, service) = (inventory(export, &client.0.connections).await, export.service());
+    if all.iter().all(|other| other.interface() != export.interface()) || all.iter().any(|it| it.service() == service) {
+        return Ok(());
+    }
+    let message = format!("{export} does not export {}", service.escape_debug());
+    Err(Error::new(ErrorKind::UnknownService, message).with_hint(Some(offers(&all, &service))))
 }
 
 fn invalid(cause: impl fmt::Display) -> Error {

@@ -9,10 +9,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use towline_cluster::Setting;
 
 use super::Service;
+use crate::ErrorKind::{BadArgument, UnknownMethod, UnknownService};
+use crate::client::Source;
 use crate::error::choices;
+use crate::inventory::inventory;
 use crate::protocol::Invocation;
 use crate::signature::{Method, guesses, values_in};
-use crate::{Arguments, Error, ErrorKind, Fault, Outcome, Reply, Settings};
+use crate::wanted::offers;
+use crate::{Arguments, Error, Fault, Outcome, Reply, Settings};
 
 pub(super) const TAG: &str = "dubbo.tag";
 pub(super) const FORCE_TAG: &str = "dubbo.force.tag";
@@ -83,7 +87,7 @@ impl<'a> Call<'a> {
         let _work = self.service.0.client.begin_work()?;
         match &self.input {
             Input::Typed(arguments) => match self.invoke(self.method, arguments.clone()?).await {
-                Err(error) if matches!(error.kind(), ErrorKind::UnknownMethod | ErrorKind::BadArgument) => {
+                Err(error) if matches!(error.kind(), UnknownMethod | BadArgument) => {
                     Err(error.with_hint(Box::pin(self.what_exists(self.method)).await))
                 }
                 result => result,
@@ -99,8 +103,13 @@ impl<'a> Call<'a> {
                 let hint = format!("name an overload by its types, as in \"{}(java.lang.String,int)\"", method.name);
                 Err(error.with_hint(Some(hint)))
             }),
-            Err(error) if matches!(error.kind(), ErrorKind::UnknownMethod | ErrorKind::BadArgument) => {
-                Err(error.with_hint(self.what_exists(method.name).await))
+            Err(error) => {
+                let hint = match (error.kind(), self.service.0.client.source()) {
+                    (UnknownService | UnknownMethod, Ok(Source::Direct(_))) => self.ask_what_exists(method.name).await,
+                    (UnknownMethod | BadArgument, _) => self.what_exists(method.name).await,
+                    _ => None,
+                };
+                Err(error.with_hint(hint))
             }
             result => result,
         }
@@ -111,10 +120,10 @@ impl<'a> Call<'a> {
         let names = self.method_names();
         if !names.is_empty() && !names.contains(method.name) {
             let message = format!("{} has no method {:?}", self.service.0.name, method.name);
-            return Err(Error::new(ErrorKind::UnknownMethod, message).with_hint(self.what_exists(method.name).await));
+            return Err(Error::new(UnknownMethod, message).with_hint(self.what_exists(method.name).await));
         }
         let signatures = self.service.signatures().await;
-        let overloads: Vec<_> = signatures.iter().filter(|signature| signature.name == method.name).collect();
+        let overloads: Vec<_> = signatures.iter().filter(|signature| signature.name() == method.name).collect();
         match method.full_types() {
             _ if !overloads.is_empty() => method.bind(&overloads, array),
             Some(types) => Ok(Arguments::from_json_with_types(&types, array)?),
@@ -127,7 +136,7 @@ impl<'a> Call<'a> {
         for types in guesses(&values_in(array).ok()?) {
             let Ok(arguments) = Arguments::from_json_with_types(&types, array) else { continue };
             match self.invoke(method, arguments).await {
-                Err(error) if error.kind() == ErrorKind::UnknownMethod && error.outcome() == Outcome::NotRun => {}
+                Err(error) if error.kind() == UnknownMethod && error.outcome() == Outcome::NotRun => {}
                 result => return Some(result),
             }
         }
@@ -157,19 +166,29 @@ impl<'a> Call<'a> {
         exports.filter(|_| all_say).flat_map(|export| export.methods()).map(Into::into).collect()
     }
 
+    /// Without a registry, only a provider can say.
+    async fn ask_what_exists(&self, method: &str) -> Option<String> {
+        let export = self.service.members().first()?.service().export().clone();
+        let all = inventory(&export, &self.service.0.client.0.connections).await;
+        match all.iter().find(|other| other.service() == export.service()) {
+            Some(own) => Some(format!("its methods are: {}", choices(own.methods(), method))),
+            None => (!all.is_empty()).then(|| offers(&all, &export.service())),
+        }
+    }
+
     async fn what_exists(&self, method: &str) -> Option<String> {
         let names = self.method_names();
         if !names.contains(method) {
             return (!names.is_empty()).then(|| format!("its methods are: {}", choices(names, method)));
         }
         let signatures = self.service.signatures().await;
-        let overloads: Vec<_> = signatures.iter().filter(|signature| signature.name == method).collect();
+        let overloads: Vec<_> = signatures.iter().filter(|signature| signature.name() == method).collect();
         (!overloads.is_empty()).then(|| format!("expected: {}", choices(overloads, method)))
     }
 }
 
 fn is_overloaded(error: &Error) -> bool {
-    error.outcome() == Outcome::NotRun && error.fault().is_some_and(|fault| fault.to_string().contains("overload"))
+    error.outcome() == Outcome::NotRun && error.fault().is_some_and(|fault| fault.to_string().contains("is overloaded"))
 }
 
 impl fmt::Debug for Call<'_> {

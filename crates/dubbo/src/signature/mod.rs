@@ -1,24 +1,78 @@
 //! A method's types, and the choice among overloads for arguments in JSON.
 
+mod shapes;
+
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use self::shapes::Shapes;
 use crate::error::choices;
 use crate::{Arguments, Error, ErrorKind};
 
 /// A method as its provider published it. `Display` gives `long add(int, long)`.
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Signature {
+    name: String,
+    #[serde(default)]
+    parameter_types: Vec<String>,
+    return_type: String,
+    #[serde(skip)]
+    shapes: Arc<Shapes>,
+}
+
+impl Signature {
+    /// Reads the definition of a service.
+    pub(crate) fn all_in(json: &[u8]) -> serde_json::Result<Vec<Self>> {
+        #[derive(Deserialize)]
+        struct Definition {
+            methods: Vec<Signature>,
+            #[serde(default)]
+            types: Shapes,
+        }
+
+        let Definition { methods, types } = serde_json::from_slice(json)?;
+        let shapes = Arc::new(types);
+        Ok(Self::distinct(methods.into_iter().map(|method| Self { shapes: shapes.clone(), ..method })))
+    }
+
+    /// In order, and each overload once.
+    pub(crate) fn distinct(signatures: impl Iterator<Item = Self>) -> Vec<Self> {
+        let identity =
+            |it: &Self| (it.name.clone(), Vec::from_iter(it.parameter_types.iter().map(|name| erased(name))));
+        signatures
+            .map(|signature| (identity(&signature), signature))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect()
+    }
+
     /// The method's name.
-    pub name: String,
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// As in Java, such as `java.util.List<java.lang.Long>`.
-    pub parameter_types: Vec<String>,
+    pub fn parameter_types(&self) -> &[String] {
+        &self.parameter_types
+    }
+
     /// As in Java.
-    pub return_type: String,
+    pub fn return_type(&self) -> &str {
+        &self.return_type
+    }
+
+    /// `values` are those in `array`.
+    fn encode(&self, values: &[&RawValue], array: &str) -> Result<Arguments, Error> {
+        let annotated = self.shapes.annotate(&self.parameter_types, values, array);
+        let annotated = annotated.map_err(|cause| Error::new(ErrorKind::BadArgument, cause))?;
+        let types: Vec<_> = self.parameter_types.iter().map(|name| binary_name(name)).collect();
+        Ok(Arguments::from_json_with_types(&types, &annotated)?)
+    }
 }
 
 impl fmt::Display for Signature {
@@ -61,14 +115,14 @@ impl<'a> Method<'a> {
         let values = values_in(array)?;
         let (mut fitting, mut faults) = (Vec::new(), Vec::new());
         for signature in named.iter().copied() {
-            match Arguments::from_json_with_types(&signature.parameter_types, array) {
+            match signature.encode(&values, array) {
                 Ok(arguments) => fitting.push((distance(signature, &values), signature, arguments)),
                 Err(fault) => faults.push(fault),
             }
         }
         let Some(least) = fitting.iter().map(|(distance, ..)| *distance).min() else {
             let error = match <[_; 1]>::try_from(faults) {
-                Ok([fault]) => Error::from(fault),
+                Ok([fault]) => fault,
                 Err(_) => Error::new(ErrorKind::BadArgument, format!("the arguments fit no overload of {}", self.name)),
             };
             return Err(error.with_hint(expected(&named)));
@@ -86,8 +140,8 @@ impl<'a> Method<'a> {
     /// A type may be named without its package and its type arguments.
     fn allows(&self, signature: &Signature) -> bool {
         let is_same = |(named, declared): (&String, &String)| {
-            let (named, declared) = (erased(named), erased(declared));
-            declared.strip_suffix(&named).is_some_and(|package| package.is_empty() || package.ends_with(['.', '$']))
+            let (named, declared) = (erased(named).replace('$', "."), erased(declared).replace('$', "."));
+            declared.strip_suffix(&named).is_some_and(|package| package.is_empty() || package.ends_with('.'))
         };
         let declared = &signature.parameter_types;
         self.types.as_ref().is_none_or(|types| types.len() == declared.len() && types.iter().zip(declared).all(is_same))
@@ -98,7 +152,7 @@ impl<'a> Method<'a> {
         let full = |name: &String| match erased(name).trim_end_matches("[]") {
             "Boolean" | "Byte" | "Character" | "Double" | "Float" | "Integer" | "Long" | "Object" | "Short"
             | "String" => format!("java.lang.{name}"),
-            _ => name.clone(),
+            _ => binary_name(name),
         };
         self.types.as_ref().map(|types| types.iter().map(full).collect())
     }
@@ -146,6 +200,15 @@ fn distance(signature: &Signature, values: &[&RawValue]) -> usize {
     signature.parameter_types.iter().zip(values).map(of_one).sum()
 }
 
+/// Dubbo publishes a nested class as `a.Outer.Inner`, but finds it only as `a.Outer$Inner`. Only the capitals tell.
+fn binary_name(name: &str) -> String {
+    let (class, arguments) = name.split_at(name.find('<').unwrap_or(name.len()));
+    let mut words = class.match_indices('.').map(|(dot, _)| dot + 1);
+    let outer = words.find(|start| class[*start..].starts_with(char::is_uppercase));
+    let (package, classes) = class.split_at(outer.unwrap_or(class.len()));
+    format!("{package}{}{arguments}", classes.replace('.', "$"))
+}
+
 /// Without type arguments.
 fn erased(name: &str) -> String {
     match name.split_once('<').zip(name.rsplit_once('>')) {
@@ -162,9 +225,9 @@ mod tests {
     fn reads_a_method_with_its_types() {
         assert_eq!(Method::parse("get"), Method { name: "get", types: None });
         assert_eq!(Method::parse("get( )").types.unwrap(), [""; 0]);
-        let method = Method::parse(" put (java.util.Map<String, int[]>, String[], a.B) ");
+        let method = Method::parse(" put (java.util.Map<String, int[]>, String[], a.B.C) ");
         assert_eq!(method.name, "put");
-        assert_eq!(method.full_types().unwrap(), ["java.util.Map<String,int[]>", "java.lang.String[]", "a.B"]);
+        assert_eq!(method.full_types().unwrap(), ["java.util.Map<String,int[]>", "java.lang.String[]", "a.B$C"]);
     }
 
     #[test]
