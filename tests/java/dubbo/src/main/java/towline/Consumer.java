@@ -25,19 +25,15 @@ final class Consumer {
         this.settings = settings;
     }
 
-    public static void main(String[] arguments) {
-        try {
-            Loopback.confine();
-            Consumer consumer = new Consumer(Settings.of(arguments));
-            switch (consumer.settings.get("task")) {
-                case "pick" -> consumer.pick();
-                case "stalled" -> consumer.stalled();
-                case "speed" -> consumer.speed();
-                default -> throw new IllegalArgumentException("the tasks are pick, stalled and speed");
-            }
-        } catch (Exception failure) {
-            failure.printStackTrace();
-            Runtime.getRuntime().halt(1);
+    public static void main(String[] arguments) throws Exception {
+        Exit.onFailureOf(Thread.currentThread());
+        Loopback.confine();
+        Consumer consumer = new Consumer(Settings.of(arguments));
+        switch (consumer.settings.get("task")) {
+            case "pick" -> consumer.pick();
+            case "stalled" -> consumer.stalled();
+            case "speed" -> consumer.speed();
+            default -> throw new IllegalArgumentException("the tasks are pick, stalled and speed");
         }
         // An orderly exit would take seconds.
         Runtime.getRuntime().halt(0);
@@ -127,8 +123,7 @@ final class Consumer {
 
     private static void check(String text, Object echo, LongAdder calls) {
         if (!text.equals(echo)) {
-            System.err.println("wrong echo: " + echo);
-            Runtime.getRuntime().halt(1);
+            Exit.with(new IllegalStateException("wrong echo: " + echo));
         }
         calls.increment();
     }
@@ -139,7 +134,7 @@ final class Consumer {
                 step.run();
             }
         });
-        thread.setUncaughtExceptionHandler((failed, failure) -> check("", failure, null));
+        Exit.onFailureOf(thread);
         thread.start();
     }
 

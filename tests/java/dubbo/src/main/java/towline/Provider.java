@@ -13,6 +13,7 @@ import org.apache.dubbo.config.bootstrap.DubboBootstrap;
 /** Serves {@link Values} and {@link Orders}. The arguments are the test bed's NAME=VALUE settings. */
 final class Provider {
     public static void main(String[] arguments) throws Exception {
+        Exit.onFailureOf(Thread.currentThread());
         Loopback.confine();
         Settings settings = Settings.of(arguments);
         System.setProperty("dubbo.service.shutdown.wait", "3000");

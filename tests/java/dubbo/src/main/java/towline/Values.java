@@ -91,4 +91,13 @@ public interface Values {
     String overloaded(Order order);
 
     String overloaded(String text, int number);
+
+    /** Dubbo spells the name of a nested class in two ways. */
+    List<Unit> withUnit(List<Unit> units, Unit more);
+
+    /** A nested enum. */
+    enum Unit {
+        METRE,
+        FATHOM
+    }
 }

@@ -8,6 +8,8 @@ import java.util.Date;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Implements {@link Values}. */
 public final class ValuesService implements Values {
@@ -202,5 +204,10 @@ public final class ValuesService implements Values {
     @Override
     public String overloaded(String text, int number) {
         return "String,int " + text + " " + number;
+    }
+
+    @Override
+    public List<Unit> withUnit(List<Unit> units, Unit more) {
+        return Stream.concat(units.stream(), Stream.of(more)).collect(Collectors.toList());
     }
 }
