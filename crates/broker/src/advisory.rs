@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towline_message::{Body, ConsumerId, Destination, DestinationKind, Message, MessageId, ProducerId, Value};
+use towline_message::{Body, ConsumerId, Destination, DestinationKind, Message, ProducerId, Value};
 
 use crate::broker::Shared;
 use crate::client::Subscribe;
@@ -90,7 +90,7 @@ impl News {
         let origin = [("originBrokerName", &shared.config.name), ("originBrokerId", &shared.config.id)];
         let origin = origin.into_iter().map(|(name, text)| (name, Value::String(text.as_str().into())));
         let message = Message {
-            id: own_id("ID:towline-advisory", sequence),
+            id: shared.next_message_id(),
             destination: topic,
             jms_type: Some("Advisory".into()),
             arrival: shared.clock.now(),
@@ -103,12 +103,6 @@ impl News {
         waiting.subject = Some(Arc::new(subject));
         (waiting, sequence)
     }
-}
-
-/// The id of a message that the broker makes itself.
-pub(crate) fn own_id(maker: &str, sequence: u64) -> MessageId {
-    let producer = ProducerId { connection: maker.into(), session: 0, value: 0 };
-    MessageId { producer, sequence: sequence.cast_signed(), text: None }
 }
 
 pub(crate) fn is_advisory(destination: &Destination) -> bool {

@@ -1,5 +1,6 @@
 //! XA branches that are not yet prepared. Any connection may join one, and any may end it.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 
 use bytes::Bytes;
@@ -10,6 +11,9 @@ use crate::HashMap;
 use crate::client::Transaction;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
+
+/// How many members of spoilt branches are remembered. A failover client is back within seconds.
+const MAX_SPOILT: usize = 10_000;
 
 /// Names a branch of a distributed transaction.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,34 +36,64 @@ impl fmt::Display for Xid {
 #[derive(Default)]
 pub(crate) struct Branches {
     branches: HashMap<Xid, Branch>,
-    /// The branches that each connection has joined.
-    joined: HashMap<Text, foldhash::HashSet<Xid>>,
+    /// The branches that each connection has joined, oldest first.
+    joined: HashMap<Text, BTreeMap<u64, Xid>>,
+    started: u64,
+    /// Branches whose prepare waits for room.
+    preparing: foldhash::HashSet<Xid>,
+    /// Members of branches that were dropped, and that would be incomplete if a member took them up again.
+    spoilt: foldhash::HashSet<(Xid, Text)>,
+    spoilt_order: VecDeque<(Xid, Text)>,
 }
 
 struct Branch {
+    age: u64,
     work: Transaction,
     members: SmallVec<[Text; 1]>,
     /// The members that are in it now.
     active: SmallVec<[Text; 1]>,
+    /// Whether a replay by one member would bring back all of it. That has neither others' work nor acknowledgements.
+    is_replayable: bool,
 }
 
 impl Branches {
-    pub(crate) fn joined_by(&self, connection: &Text) -> usize {
-        self.joined.get(connection).map_or(0, |xids| xids.len())
-    }
-
-    pub(crate) fn has_joined(&self, xid: &Xid, connection: &Text) -> bool {
-        self.joined.get(connection).is_some_and(|xids| xids.contains(xid))
-    }
-
-    /// Starts, resumes or joins a branch.
-    pub(crate) fn enter(&mut self, xid: &Xid, connection: &Text, empty: Transaction) {
-        let new = || Branch { work: empty, members: SmallVec::new(), active: SmallVec::new() };
-        let branch = self.branches.entry(xid.clone()).or_insert_with(new);
-        if self.joined.entry(connection.clone()).or_default().insert(xid.clone()) {
+    /// Starts, resumes or joins a branch. A connection may be a member of `limit` branches.
+    ///
+    /// A Java client replays for ever the branches that it only joined, so at the limit its oldest idle one makes way.
+    pub(crate) fn enter(
+        &mut self,
+        xid: &Xid,
+        connection: &Text,
+        empty: Transaction,
+        limit: usize,
+        effects: &mut Effects,
+    ) {
+        let is_member = self.branches.get(xid).is_some_and(|branch| branch.members.contains(connection));
+        if let Some(joined) = self.joined.get(connection).filter(|joined| !is_member && joined.len() >= limit)
+            && let Some(oldest) = joined.values().find(|xid| self.branches[*xid].active.is_empty()).cloned()
+        {
+            self.branches[&oldest].members.clone().iter().for_each(|member| self.spoil(&oldest, member));
+            self.roll_back(&oldest, effects);
+        }
+        self.started += 1;
+        let (age, members, active) = (self.started, SmallVec::new(), SmallVec::new());
+        let branch = self.branches.entry(xid.clone()).or_insert(Branch {
+            age,
+            work: empty,
+            members,
+            active,
+            is_replayable: true,
+        });
+        if !is_member {
+            branch.is_replayable &= branch.members.is_empty();
             branch.members.push(connection.clone());
+            self.joined.entry(connection.clone()).or_default().insert(branch.age, xid.clone());
         }
         branch.active.push(connection.clone());
+        if !self.spoilt.is_empty() && self.spoilt.remove(&(xid.clone(), connection.clone())) {
+            branch.is_replayable = false;
+            branch.work.fail(&rolled_back("part of its work went with a lost connection, or at a limit"));
+        }
     }
 
     /// Takes a connection's work, or returns it if the branch has been rolled back meanwhile.
@@ -68,45 +102,70 @@ impl Branches {
             return Some(work);
         };
         branch.active.retain(|active| active != connection);
+        branch.is_replayable &= !work.consumes();
         branch.work.absorb(work);
         None
     }
 
-    /// Removes a branch, to be prepared or committed.
-    pub(crate) fn complete(&mut self, xid: &Xid) -> Result<Option<Transaction>, Error> {
+    /// Removes a branch to be committed, or with `is_prepare` to be [prepared](Self::end_preparing).
+    pub(crate) fn complete(&mut self, xid: &Xid, is_prepare: bool) -> Result<Option<Transaction>, Error> {
         if self.branches.get(xid).is_some_and(|branch| !branch.active.is_empty()) {
             return Err(Error::new(ErrorKind::IllegalState, format!("another connection is still in branch {xid}")));
         }
-        Ok(self.remove(xid))
+        let work = self.remove(xid);
+        self.preparing.extend((is_prepare && work.is_some()).then(|| xid.clone()));
+        Ok(work)
+    }
+
+    /// Fails if the branch was rolled back while its prepare waited.
+    pub(crate) fn end_preparing(&mut self, xid: &Xid) -> Result<(), Error> {
+        if self.preparing.remove(xid) { Ok(()) } else { Err(rolled_back("rolled back while it waited for room")) }
     }
 
     pub(crate) fn contains(&self, xid: &Xid) -> bool {
-        self.branches.contains_key(xid)
+        self.branches.contains_key(xid) || self.preparing.contains(xid)
     }
 
-    pub(crate) fn remove(&mut self, xid: &Xid) -> Option<Transaction> {
+    /// Returns whether there was such a branch.
+    pub(crate) fn roll_back(&mut self, xid: &Xid, effects: &mut Effects) -> bool {
+        self.preparing.remove(xid) | self.remove(xid).map(|work| work.roll_back(effects)).is_some()
+    }
+
+    /// A branch ends with its last member. It cannot commit once a member is lost, who may replay its work or not.
+    pub(crate) fn leave(&mut self, connection: &Text, is_lost: bool, effects: &mut Effects) {
+        for xid in self.joined.remove(connection).unwrap_or_default().into_values() {
+            let Some(branch) = self.branches.get_mut(&xid) else { continue };
+            branch.members.retain(|member| member != connection);
+            let (is_orphaned, is_replayable) = (branch.members.is_empty(), branch.is_replayable);
+            if is_lost {
+                branch.work.fail(&rolled_back("a connection that had joined it was lost"));
+            }
+            if is_lost && !is_replayable {
+                self.spoil(&xid, connection);
+            }
+            if is_orphaned {
+                self.roll_back(&xid, effects);
+            }
+        }
+    }
+
+    fn remove(&mut self, xid: &Xid) -> Option<Transaction> {
         let branch = self.branches.remove(xid)?;
         for member in &branch.members {
-            self.joined.get_mut(member).map(|xids| xids.remove(xid));
+            self.joined.get_mut(member).and_then(|joined| joined.remove(&branch.age));
         }
         Some(branch.work)
     }
 
-    /// A branch ends with its last member. It cannot commit once it lacks a member's work, or may get it twice from a
-    /// member that was lost and replays it.
-    pub(crate) fn leave(&mut self, connection: &Text, is_lost: bool, effects: &mut Effects) {
-        for xid in self.joined.remove(connection).unwrap_or_default() {
-            let Some(branch) = self.branches.get_mut(&xid) else { continue };
-            if is_lost || branch.active.contains(connection) {
-                branch.work.fail(&Error::new(ErrorKind::RolledBack, "a connection that had joined it has ended"));
-            }
-            branch.members.retain(|member| member != connection);
-            branch.active.retain(|member| member != connection);
-            if branch.members.is_empty()
-                && let Some(work) = self.remove(&xid)
-            {
-                work.roll_back(effects);
-            }
+    fn spoil(&mut self, xid: &Xid, member: &Text) {
+        self.spoilt.insert((xid.clone(), member.clone()));
+        self.spoilt_order.push_back((xid.clone(), member.clone()));
+        if self.spoilt_order.len() > MAX_SPOILT {
+            self.spoilt_order.pop_front().map(|oldest| self.spoilt.remove(&oldest));
         }
     }
+}
+
+fn rolled_back(cause: &str) -> Error {
+    Error::new(ErrorKind::RolledBack, cause)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use towline_message::Text;
+use towline_message::{MessageId, ProducerId, Text};
 use towline_store::Store;
 
 use crate::HashMap;
@@ -47,6 +47,7 @@ pub(crate) struct Shared {
     pub(crate) at_store_limit: AtomicBool,
     pub(crate) disk_full: AtomicBool,
     sequence: AtomicU64,
+    own_messages: AtomicU64,
 }
 
 impl Shared {
@@ -55,7 +56,14 @@ impl Shared {
         self.next_sequences(1)
     }
 
-    /// The first of `count` such numbers in a row.
+    /// Names a message that the broker makes. A Java client's check for duplicates takes time for each number that a
+    /// producer skips, so each run of the broker is a new producer, and counts from 1.
+    pub(crate) fn next_message_id(&self) -> MessageId {
+        let producer = ProducerId { connection: self.config.id.clone(), session: 0, value: 0 };
+        MessageId { producer, sequence: self.own_messages.fetch_add(1, Ordering::Relaxed).cast_signed(), text: None }
+    }
+
+    /// The first of `count` sequences in a row.
     pub(crate) fn next_sequences(&self, count: usize) -> u64 {
         self.sequence.fetch_add(count as u64, Ordering::Relaxed)
     }
@@ -88,6 +96,7 @@ impl Broker {
             drops: Mutex::default(),
             at_store_limit: AtomicBool::new(false),
             disk_full: AtomicBool::new(false),
+            own_messages: AtomicU64::new(1),
             sequence: AtomicU64::new(by_time.max(highest.unwrap_or(0)) + 1),
         });
         tracing::info!(

@@ -24,6 +24,8 @@ pub enum DropCause {
     Full,
     /// Its durable subscription was removed as abandoned.
     Abandoned,
+    /// It matched no filter of a composite queue that only forwards.
+    Unmatched,
     /// Its destination had gone when it was due.
     Undeliverable,
 }
@@ -36,6 +38,7 @@ impl fmt::Display for DropCause {
             Self::SlowSubscriber => "a subscriber is too slow",
             Self::Full => "they were refused at a limit",
             Self::Abandoned => "their durable subscription was abandoned",
+            Self::Unmatched => "no filter of their composite matched",
             Self::Undeliverable => "their destination had gone when they were due",
         })
     }

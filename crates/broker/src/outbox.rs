@@ -12,7 +12,7 @@ use crate::advisory::Subject;
 use crate::branches::Xid;
 use crate::consumer::Consumer;
 use crate::effects::Effects;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::memory::{Budget, Charge};
 
 /// Deliveries stop while this much waits for the socket. It holds a default prefetch of small messages.
@@ -23,6 +23,9 @@ const SCARCE_DELIVERY_LIMIT_BYTES: usize = 64 << 10;
 const PAUSE_EVENTS: usize = 50_000;
 /// Advisories cannot be held back, so a connection with this many events waiting is closed.
 const CLOSE_EVENTS: usize = 200_000;
+
+/// A connection with this much waiting is refused a list of branches. One message of the largest size stays below it.
+const LISTING_LIMIT_BYTES: usize = 128 << 20;
 
 /// A front end's side of one connection. Any thread may call it, and no call may block.
 pub trait Peer: Send + Sync {
@@ -166,6 +169,24 @@ impl Outbox {
         if receipt != Receipt::None || outcome.is_err() {
             self.push(Event::Outcome(receipt, outcome), effects);
         }
+    }
+
+    pub(crate) fn list<'a>(
+        self: &Arc<Self>,
+        receipt: Receipt,
+        xids: impl ExactSizeIterator<Item = &'a Xid>,
+        effects: &mut Effects,
+    ) {
+        let (mut state, bytes) = (self.state.lock(), size_of::<Event>() + xids.len() * size_of::<Xid>());
+        if state.bytes < LISTING_LIMIT_BYTES {
+            return self.push_locked(&mut state, Event::InDoubt(receipt, xids.cloned().collect()), bytes, effects);
+        }
+        drop(state);
+        self.answer(
+            receipt,
+            Err(Error::new(ErrorKind::NoRoom, "this connection has too many replies unread")),
+            effects,
+        );
     }
 
     /// Takes a delivery if there is room. If not, the consumer is woken once there is.

@@ -3,6 +3,8 @@
 use bytes::{Buf, BufMut, Bytes};
 use towline_message::Text;
 
+use crate::branches::Xid;
+
 /// The first byte of a key.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
@@ -48,7 +50,7 @@ impl Writer {
         self
     }
 
-    pub(crate) fn bytes(mut self, bytes: &[u8]) -> Self {
+    fn bytes(mut self, bytes: &[u8]) -> Self {
         self.0.put_u32(bytes.len() as u32);
         self.0.put_slice(bytes);
         self
@@ -56,6 +58,10 @@ impl Writer {
 
     pub(crate) fn text(self, text: &Text) -> Self {
         self.bytes(text.java_bytes())
+    }
+
+    pub(crate) fn xid(self, xid: &Xid) -> Self {
+        self.number(xid.format.into()).bytes(&xid.global).bytes(&xid.branch)
     }
 
     pub(crate) fn finish(self) -> Bytes {
@@ -90,12 +96,17 @@ impl<'a> Reader<'a> {
         self.0.try_get_u8().map(|byte| byte != 0).map_err(|_| Unreadable)
     }
 
-    pub(crate) fn bytes(&mut self) -> Result<&'a [u8], Unreadable> {
+    fn bytes(&mut self) -> Result<&'a [u8], Unreadable> {
         let length = self.0.try_get_u32().map_err(|_| Unreadable)?;
         self.0.split_off(..length as usize).ok_or(Unreadable)
     }
 
     pub(crate) fn text(&mut self) -> Result<Text, Unreadable> {
         self.bytes().map(Text::from_java)
+    }
+
+    pub(crate) fn xid(&mut self) -> Result<Xid, Unreadable> {
+        let format = self.number()?.try_into().map_err(|_| Unreadable)?;
+        Ok(Xid { format, global: self.bytes()?.to_vec().into(), branch: self.bytes()?.to_vec().into() })
     }
 }

@@ -116,11 +116,17 @@ impl Client {
         self.shared.directory.write().unsubscribe(&self.shared, &name, &self.identity, &mut self.batch.effects)
     }
 
-    /// Changes a consumer's prefetch.
-    pub fn set_prefetch(&mut self, id: &ConsumerId, prefetch: u32) {
-        if let Some(consumer) = self.consumers.get(id) {
-            consumer.set_prefetch(prefetch, &mut self.batch.effects);
-        }
+    /// Changes a consumer's prefetch, and returns what it is then. A policy may replace one that `is_default`.
+    pub fn set_prefetch(&mut self, id: &ConsumerId, prefetch: u32, is_default: impl FnOnce(&Subscribe) -> bool) -> u32 {
+        let Some(consumer) = self.consumers.get(id) else { return prefetch };
+        let prefetch = self
+            .rules
+            .policy(&consumer.request.destination)
+            .prefetch
+            .filter(|_| is_default(&consumer.request))
+            .unwrap_or(prefetch);
+        consumer.set_prefetch(prefetch, &mut self.batch.effects);
+        prefetch
     }
 
     /// Asks for one message for a consumer whose prefetch is 0.

@@ -228,10 +228,7 @@ impl Client {
             return;
         }
         self.release_held(true);
-        for (_, transaction) in self.transactions.drain() {
-            transaction.roll_back(&mut self.batch.effects);
-        }
-        self.shared.branches.lock().leave(&self.key, matches!(how, Lifecycle::Lost), &mut self.batch.effects);
+        self.abandon_transactions(matches!(how, Lifecycle::Lost));
         let mut directory = self.shared.directory.write();
         for (_, producer) in self.producers.drain() {
             directory.remove_producer(&self.shared, &producer, &mut self.batch.effects);

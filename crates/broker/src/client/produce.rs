@@ -68,9 +68,8 @@ impl Client {
 
     /// Sends a message on its way, unless it needs room and can wait for some.
     pub(super) fn try_send(&mut self, message: &Arc<Message>, receipt: &Receipt, may_wait: bool) -> bool {
-        let parcels = match self.address(message, false) {
-            Ok((parcels, None)) => parcels,
-            Ok((_, Some(gone))) => return self.refuse(message, receipt, missing(&gone)),
+        let parcels = match self.address(message) {
+            Ok(parcels) => parcels,
             Err(error) => return self.refuse(message, receipt, error),
         };
         match if may_wait { self.verdict(&parcels, receipt, message.arrival) } else { Verdict::Go } {
@@ -99,30 +98,23 @@ impl Client {
         true
     }
 
-    /// Finds the queues that get a message, and any temporary destination that it names in vain.
-    pub(super) fn address(
-        &mut self,
-        message: &Arc<Message>,
-        spill: bool,
-    ) -> Result<(Parcels, Option<Destination>), Error> {
+    fn address(&mut self, message: &Arc<Message>) -> Result<Parcels, Error> {
         let route = self.routes.get(&message.destination, &self.shared, &mut self.batch.effects)?;
-        Ok((route.address_or_schedule(message, &self.identity.client_id, spill, &self.shared)?, route.missing.clone()))
+        route.missing.as_ref().map_or(Ok(()), |gone| Err(missing(gone)))?;
+        route.address_or_schedule(message, &self.identity.client_id, false, &self.shared)
     }
 
-    /// A client repeats what it was waiting to hear of, and may repeat any persistent send.
+    /// A client repeats what it was waiting to hear of, and may repeat any persistent send. Repeats are recognised by
+    /// connection, so a message that another producer named first is never taken for one.
     pub(super) fn stamp(&self, message: &Message, receipt: &Receipt) -> Option<Stamp> {
-        if message.persistent || matches!(receipt, Receipt::Reply(_)) { self.own_stamp(message) } else { None }
-    }
-
-    /// Repeats are recognised by connection, so a message that another producer named first is never taken for one.
-    pub(super) fn own_stamp(&self, message: &Message) -> Option<Stamp> {
+        let may_repeat = self.identity.repeats_sends && (message.persistent || matches!(receipt, Receipt::Reply(_)));
         let ProducerId { connection, session, value } = &message.id.producer;
-        let is_own = self.identity.repeats_sends && *connection == self.identity.connection_id;
-        is_own.then_some(Stamp { producer: (*session, *value), sequence: message.id.sequence })
+        (may_repeat && *connection == self.identity.connection_id)
+            .then_some(Stamp { producer: (*session, *value), sequence: message.id.sequence })
     }
 
     fn ask_scheduler(&mut self, message: &Message, receipt: Receipt) {
-        let request = self.rules.check(&self.identity, Right::Write, &message.destination).and_then(|()| {
+        let request = self.rules.check(&self.identity, Right::Write, &Request::topic()).and_then(|()| {
             let request = Request::of(message)?;
             if let Request::Browse(_, reply_to) = &request {
                 self.routes.get(reply_to, &self.shared, &mut self.batch.effects)?;

@@ -9,6 +9,7 @@ use crate::config::has_passed;
 use crate::directory::{Keep, Parcel, Target};
 use crate::error::{Error, ErrorKind};
 use crate::outbox::Receipt;
+use crate::queue::Role;
 use crate::rules::WhenFull;
 
 pub(super) enum Verdict {
@@ -27,13 +28,17 @@ impl Client {
     ) -> Verdict {
         let store_lacks_room = self.store_lacks_room(receipt);
         let mut verdict = Verdict::Go;
-        for Target { queue, keep, .. } in parcels.into_iter().flat_map(|parcel| &parcel.targets) {
+        for (message, Target { queue, keep, .. }) in
+            parcels.into_iter().flat_map(|parcel| parcel.targets.iter().map(|target| (&parcel.message, target)))
+        {
             let is_stored = *keep != Keep::InMemory;
             let is_own_limit = queue.makes_wait(is_stored, &self.outbox);
             if !(is_own_limit || is_stored && store_lacks_room) {
                 continue;
             }
-            if let WhenFull::FailAfter(patience) = queue.policy().when_full
+            let policy =
+                if queue.role == Role::Schedule { self.rules.policy(&message.destination) } else { queue.policy() };
+            if let WhenFull::FailAfter(patience) = policy.when_full
                 && has_passed(patience, asked_at, self.now())
             {
                 let problem = match (is_own_limit, is_stored) {

@@ -12,6 +12,7 @@ use super::produce::{entries, missing};
 use super::room::Verdict;
 use crate::branches::Xid;
 use crate::committer::{Acknowledgements, Job, Lifecycle, Proposal, Send};
+use crate::directory::Routes;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
 use crate::memory::Charge;
@@ -60,8 +61,8 @@ impl Transaction {
         self.senders().next().map(|sender| sender.session)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.messages.is_empty() && self.acknowledgements.count() == 0 && self.failure.is_none()
+    pub(crate) fn consumes(&self) -> bool {
+        self.acknowledgements.count() > 0
     }
 
     pub(crate) fn fail(&mut self, cause: &Error) {
@@ -102,9 +103,10 @@ impl Client {
     /// Begins a transaction, unless it has begun. An XA branch may be one that is suspended, or another connection's.
     pub fn begin(&mut self, id: TransactionId) -> Result<(), Error> {
         if !self.transactions.contains_key(&id) {
-            match &id {
-                TransactionId::Local(_) => self.check_transactions(self.transactions.len())?,
-                TransactionId::Xa(xid) => self.enter_branch(xid)?,
+            let limit = self.rules.limits.transactions_per_connection;
+            Error::check_limit(self.transactions.len(), limit, "open transactions for a connection")?;
+            if let TransactionId::Xa(xid) = &id {
+                self.enter_branch(xid)?;
             }
             self.transactions.insert(id, self.new_transaction());
         }
@@ -152,10 +154,6 @@ impl Client {
         Some(work)
     }
 
-    pub(super) fn check_transactions(&self, open: usize) -> Result<(), Error> {
-        Error::check_limit(open, self.rules.limits.transactions_per_connection, "open transactions for a connection")
-    }
-
     pub(super) fn send_in(&mut self, id: &TransactionId, message: Arc<Message>, receipt: Receipt) {
         let outcome = self.transactions.get_mut(id).ok_or_else(|| not_begun(id)).and_then(|transaction| {
             let route = self.routes.get(&message.destination, &self.shared, &mut self.batch.effects);
@@ -177,7 +175,7 @@ impl Client {
     pub(super) fn try_commit(&mut self, commit: Box<Commit>, receipt: Receipt, may_wait: bool) -> Option<Step> {
         let sends = self.address_all(&commit).and_then(|sends| {
             // A transaction that consumes may pass a limit: it could be the only way to make room.
-            if !may_wait || commit.work.acknowledgements.count() > 0 {
+            if !may_wait || commit.work.consumes() {
                 return Ok(Some(sends));
             }
             match self.verdict(sends.iter().flat_map(|send| &send.parcels), &receipt, commit.asked_at) {
@@ -193,9 +191,9 @@ impl Client {
         let (ticket, connection) = (self.ticket(charge.bytes()), self.key.clone());
         match (ending, sends) {
             (Ending::Prepare(xid), sends) => {
-                let first_send = messages.iter().find_map(|message| self.own_stamp(message));
+                let sends = self.shared.branches.lock().end_preparing(&xid).and(sends);
                 let (client_id, messages) = (self.identity.client_id.clone(), sends.map(|_| messages));
-                let proposal = Proposal { xid, connection, client_id, first_send, messages, acknowledgements };
+                let proposal = Proposal { xid, connection, client_id, messages, acknowledgements };
                 self.submit(Job::Prepare { ticket, proposal: Box::new(proposal), receipt });
             }
             (_, Ok(sends)) => self.submit(Job::Commit { ticket, connection, sends, acknowledgements, receipt }),
@@ -212,15 +210,19 @@ impl Client {
         work.failure.clone().map_or(Ok(()), Err)?;
         // They arrive all at once, so no queue would see in time that they are too many for memory.
         let spill = work.charge.bytes() > resident_bytes(&self.shared.memory);
+        // A branch's sends were checked against the rights of whoever made them.
+        let (is_local, mut unchecked) = (matches!(ending, Ending::Local), Routes::default());
         let mut size = work.acknowledgements.count();
         let mut sends = Vec::with_capacity(work.messages.len());
         for message in &work.messages {
             // A temporary destination may have gone since the send, and with it the need.
-            let (parcels, _) = self.address(message, spill)?;
+            let routes = if is_local { &mut self.routes } else { &mut unchecked };
+            let route = routes.get(&message.destination, &self.shared, &mut self.batch.effects)?;
+            let parcels = route.address_or_schedule(message, &self.identity.client_id, spill, &self.shared)?;
             size += entries(&parcels).max(1);
             check_size(size)?;
             // Branches end in any order, so a producer's mark cannot stand for their sends.
-            let stamp = self.stamp(message, &Receipt::None).filter(|_| matches!(ending, Ending::Local));
+            let stamp = self.stamp(message, &Receipt::None).filter(|_| is_local);
             sends.push(Send { parcels, stamp, receipt: Receipt::None });
         }
         Ok(sends)

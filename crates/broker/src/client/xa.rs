@@ -6,7 +6,7 @@ use super::{Client, TransactionId};
 use crate::branches::Xid;
 use crate::committer::{Decision, Job};
 use crate::error::{Error, ErrorKind};
-use crate::outbox::{Event, Receipt};
+use crate::outbox::Receipt;
 
 /// XA itself allows 64.
 const MAX_XID_PART_BYTES: usize = 1024;
@@ -17,12 +17,8 @@ impl Client {
             let problem = format!("each part of an Xid may have at most {MAX_XID_PART_BYTES} bytes");
             return Err(Error::new(ErrorKind::IllegalState, problem));
         }
-        let mut branches = self.shared.branches.lock();
-        if !branches.has_joined(xid, &self.key) {
-            let local = self.transactions.keys().filter(|id| matches!(id, TransactionId::Local(_))).count();
-            self.check_transactions(local + branches.joined_by(&self.key))?;
-        }
-        branches.enter(xid, &self.key, self.new_transaction());
+        let (empty, limit) = (self.new_transaction(), self.rules.limits.transactions_per_connection);
+        self.shared.branches.lock().enter(xid, &self.key, empty, limit, &mut self.batch.effects);
         Ok(())
     }
 
@@ -35,10 +31,9 @@ impl Client {
     }
 
     /// Prepares a branch. Success is a vote to commit, and comes once the branch is on disk. A branch with no work
-    /// ends here, with [`Event::ReadOnly`].
+    /// ends here, with [`ReadOnly`](crate::Event::ReadOnly).
     pub fn prepare(&mut self, xid: &Xid, receipt: Receipt) {
-        match self.end(xid).and_then(|()| self.shared.branches.lock().complete(xid)) {
-            Ok(Some(work)) if work.is_empty() => self.outbox.push(Event::ReadOnly(receipt), &mut self.batch.effects),
+        match self.end(xid).and_then(|()| self.shared.branches.lock().complete(xid, true)) {
             Ok(Some(work)) => self.take_step(Step::commit(work, Ending::Prepare(xid.clone()), receipt, self.now())),
             Ok(None) => self.decide(xid, Decision::Prepare, false, receipt),
             Err(error) => self.answer(receipt, Err(error)),
@@ -46,7 +41,7 @@ impl Client {
     }
 
     pub(super) fn commit_in_one_phase(&mut self, xid: &Xid, receipt: Receipt) {
-        match self.end(xid).and_then(|()| self.shared.branches.lock().complete(xid)) {
+        match self.end(xid).and_then(|()| self.shared.branches.lock().complete(xid, false)) {
             Ok(Some(work)) => self.take_step(Step::commit(work, Ending::OnePhase, receipt, self.now())),
             Ok(None) => self.decide(xid, Decision::Commit, false, receipt),
             Err(error) => self.answer(receipt, Err(error)),
@@ -61,12 +56,25 @@ impl Client {
 
     pub(super) fn roll_back_branch(&mut self, xid: &Xid, receipt: Receipt) {
         let was_in_it = self.end(xid).is_err();
-        let work = self.shared.branches.lock().remove(xid);
-        let was_open = work.map(|work| work.roll_back(&mut self.batch.effects)).is_some();
+        let was_open = self.shared.branches.lock().roll_back(xid, &mut self.batch.effects);
         self.decide(xid, Decision::RollBack, was_open || was_in_it, receipt);
     }
 
-    /// Asks for the prepared branches, which come in [`Event::InDoubt`].
+    /// Rolls back what a connection that ends has left open. The branches that it is still in cannot commit without it.
+    pub(super) fn abandon_transactions(&mut self, is_lost: bool) {
+        let mut branches = self.shared.branches.lock();
+        for (id, mut work) in self.transactions.drain() {
+            work.fail(&Error::new(ErrorKind::RolledBack, "a connection ended while it was in it"));
+            let unwanted = match id {
+                TransactionId::Xa(xid) => branches.step_out(&xid, &self.key, work),
+                TransactionId::Local(_) => Some(work),
+            };
+            unwanted.into_iter().for_each(|work| work.roll_back(&mut self.batch.effects));
+        }
+        branches.leave(&self.key, is_lost, &mut self.batch.effects);
+    }
+
+    /// Asks for the prepared branches, which come in [`InDoubt`](crate::Event::InDoubt).
     pub fn recover(&mut self, receipt: Receipt) {
         let ticket = self.ticket(0);
         self.submit(Job::Recover { ticket, receipt });

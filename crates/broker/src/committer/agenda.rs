@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use smallvec::smallvec;
 use towline_message::{Message, Millis, Value};
-use towline_store::{Change, Entry, Error, List, Place, Position, Query, Slot};
+use towline_store::{Change, Entry, Error, List, Place, Position, Slot};
 
-use super::{Committer, PAGE_BYTES};
+use super::{Committer, PAGE_BYTES, PAGE_ENTRIES};
 use crate::directory::{Parcel, Parcels, Target};
 use crate::drops::DropCause;
 use crate::queue::Queue;
@@ -18,6 +18,14 @@ const SUBSCRIPTION: &str = "TowlineSubscription";
 /// How long deliveries are put off when the store has no room.
 const RETRY_MILLIS: Millis = 1000;
 
+#[derive(Clone, Copy)]
+enum Form {
+    /// Written anew, with the properties of a delivery.
+    Marked,
+    /// Only linked into its queues, which a full disk still allows. Otherwise no consumer could ever make room.
+    AsStored,
+}
+
 /// For each sheet, no entry is due before this.
 #[derive(Default)]
 pub(super) struct Alarms([Option<Millis>; 3]);
@@ -27,12 +35,9 @@ impl Alarms {
         self.0.into_iter().flatten().min()
     }
 
-    /// Notes an entry, and returns whether it is in a sheet at all.
-    pub(super) fn note(&mut self, list: List, rank: u64) -> bool {
-        let Some(sheet) = Sheet::ALL.into_iter().find(|sheet| sheet.list() == list) else { return false };
+    pub(super) fn set(&mut self, sheet: Sheet, due: Millis) {
         let alarm = self.of(sheet);
-        *alarm = Some(alarm.unwrap_or(Millis::MAX).min(rank.cast_signed()));
-        true
+        *alarm = Some(alarm.unwrap_or(due).min(due));
     }
 
     fn of(&mut self, sheet: Sheet) -> &mut Option<Millis> {
@@ -46,7 +51,17 @@ impl Committer {
         let Some(next) = self.alarms.next() else { return Ok(false) };
         let now = self.shared.clock.now();
         for sheet in Sheet::ALL {
-            if self.alarms.of(sheet).take_if(|due| *due <= now).is_some() && !self.deliver_page(sheet, now)? {
+            if self.alarms.of(sheet).take_if(|due| *due <= now).is_none() {
+                continue;
+            }
+            let is_delivered = match sheet {
+                // Only this sheet makes the store grow.
+                Sheet::Repeating => {
+                    !self.shared.at_store_limit.load(SeqCst) && self.deliver_page(sheet, now, Form::Marked)?
+                }
+                _ => self.deliver_page(sheet, now, Form::Marked)? || self.deliver_page(sheet, now, Form::AsStored)?,
+            };
+            if !is_delivered {
                 *self.alarms.of(sheet) = Some(now + RETRY_MILLIS);
             }
         }
@@ -54,29 +69,37 @@ impl Committer {
     }
 
     /// Returns false, having changed nothing, if the store has no room.
-    fn deliver_page(&mut self, sheet: Sheet, now: Millis) -> Result<bool, Error> {
-        // The other sheets only move what is stored already.
-        if sheet == Sheet::Repeating && self.shared.at_store_limit.load(SeqCst) {
-            return Ok(false);
-        }
+    fn deliver_page(&mut self, sheet: Sheet, now: Millis, form: Form) -> Result<bool, Error> {
         let (list, later) = (sheet.list(), Position { rank: now.cast_unsigned() + 1, sequence: 0 });
-        let page = self.read(list, Position::START..later, PAGE_BYTES)?;
+        let mut page = self.read(list, Position::START..later, PAGE_BYTES)?;
         let mut undeliverable = Vec::new();
         for entry in &page.entries {
-            let place = Place { list, position: entry.position };
-            let parcels = match sheet {
-                Sheet::Redeliveries => self.readdress_rejected(entry),
-                _ => {
-                    let id = JobId::at(sheet, entry.position);
-                    self.address(&Arc::new(id.delivery(&entry.message, now, self.shared.next_sequence())))
-                }
+            if self.staged_entries >= PAGE_ENTRIES {
+                page.end = entry.position;
+                break;
+            }
+            let (place, stored) = (Place { list, position: entry.position }, &entry.message);
+            let message = match (form, sheet) {
+                (Form::AsStored, _) => stored.clone(),
+                (_, Sheet::Redeliveries) => Arc::new(Message {
+                    properties: stored.properties.without(&[SUBSCRIPTION]),
+                    ..Message::clone(stored)
+                }),
+                _ => Arc::new(JobId::at(sheet, entry.position).delivery(stored, now, &self.shared)),
             };
-            match parcels {
+            match if sheet == Sheet::Redeliveries {
+                self.readdress_rejected(entry, message)
+            } else {
+                self.address(&message)
+            } {
                 Some(parcels) => {
-                    parcels.into_iter().for_each(|parcel| self.stage(parcel, None));
+                    for parcel in parcels {
+                        let is_unchanged = Arc::ptr_eq(&parcel.message, stored);
+                        self.stage(parcel, is_unchanged.then_some(place));
+                    }
                     self.reschedule(place, entry, now);
                 }
-                None => undeliverable.push(&entry.message.destination),
+                None => undeliverable.push(&stored.destination),
             }
             self.changes.push(Change::Remove(place));
         }
@@ -84,9 +107,8 @@ impl Committer {
             return Ok(false);
         }
         undeliverable.into_iter().for_each(|gone| self.effects.count_drops(gone, DropCause::Undeliverable, 1));
-        let query = Query { list, range: page.end..Position::END, expired_by: None, max_bytes: 1 };
-        if let Some(next) = self.store.read(&query)?.entries.first() {
-            self.alarms.note(list, next.position.rank);
+        if let Some(next) = self.read(list, page.end..Position::END, 1)?.entries.first() {
+            self.alarms.set(sheet, next.position.rank.cast_signed());
         }
         Ok(true)
     }
@@ -102,13 +124,13 @@ impl Committer {
         let place = Place { position: Position { rank: next.max(due + 1).cast_unsigned(), ..from.position }, ..from };
         self.changes.push(Change::Link { from, to: Slot { place, volatile: false } });
         self.changes.push(Change::Recount { place, redeliveries: index });
-        self.alarms.note(place.list, place.position.rank);
+        self.alarms.set(Sheet::Repeating, place.position.rank.cast_signed());
     }
 
     /// Addresses a message of the broker's own. None if its temporary destination has gone.
     pub(super) fn address(&mut self, message: &Arc<Message>) -> Option<Parcels> {
         let route = self.routes.get(&message.destination, &self.shared, &mut self.effects).ok()?;
-        let parcels = route.address(message, None, self.shared.memory.is_spent());
+        let parcels = route.address(message, None, false, &self.shared);
         (route.missing.is_none() || !parcels.is_empty()).then_some(parcels)
     }
 
@@ -128,15 +150,13 @@ impl Committer {
     }
 
     /// It goes back to the one backlog that it came from, not to all that its destination reaches.
-    fn readdress_rejected(&mut self, Entry { message, redeliveries, .. }: &Entry) -> Option<Parcels> {
+    fn readdress_rejected(&mut self, entry: &Entry, message: Arc<Message>) -> Option<Parcels> {
         let mut directory = self.shared.directory.write();
-        let queue = match message.properties.get(SUBSCRIPTION) {
+        let queue = match entry.message.properties.get(SUBSCRIPTION) {
             Some(Value::Long(list @ 1..)) => directory.backlog(List(list.cast_unsigned()))?,
             _ => directory.queue(&self.shared, &message.destination, &mut self.effects),
         };
-        let message =
-            Arc::new(Message { properties: message.properties.without(&[SUBSCRIPTION]), ..Message::clone(message) });
         let target = Target::new(&queue, &message, self.shared.memory.is_spent());
-        Some(smallvec![Parcel { redeliveries: *redeliveries, ..Parcel::new(message, smallvec![target]) }])
+        Some(smallvec![Parcel { redeliveries: entry.redeliveries, ..Parcel::new(message, smallvec![target]) }])
     }
 }

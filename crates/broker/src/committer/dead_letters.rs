@@ -83,7 +83,8 @@ impl Committer {
     fn dispose(&mut self, from: &Queue, message: &Message, redeliveries: u32, cause: &Cause) -> Result<bool, Error> {
         let origin = if from.role.is_subscription() { &message.destination } else { &from.destination };
         let fate = self.stage_fate(from, origin, message, redeliveries, cause);
-        if !if matches!(fate, Fate::Dropped) { self.try_write()? } else { self.write_staged()? } {
+        let is_written = if matches!(fate, Fate::Dropped) { self.try_write()? } else { self.write_staged()? };
+        if !is_written {
             return Ok(false);
         }
         let (shared, effects) = (&self.shared, &mut self.effects);

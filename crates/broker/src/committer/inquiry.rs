@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use towline_store::{Change, Entry, Error, Place, Position};
 
-use super::{Committer, Job, PAGE_BYTES};
+use super::{Committer, Job, PAGE_BYTES, PAGE_ENTRIES};
+use crate::broker::Shared;
 use crate::error::ErrorKind;
 use crate::outbox::{Receipt, Ticket};
 use crate::roster::Identity;
@@ -37,14 +38,18 @@ impl Inquiry {
     }
 
     /// A client sees the jobs that it could consume, and removes those that it could have sent.
-    fn concerns(&self, Entry { position, message, .. }: &Entry) -> bool {
+    fn concerns(&self, Entry { position, message, .. }: &Entry, shared: &Shared) -> bool {
         let right = match self.request {
             Request::Remove(Some(JobId::Repeating(sequence))) if sequence != position.sequence => return false,
             Request::Browse(..) => Right::Read,
             _ => Right::Write,
         };
+        let is_strangers =
+            |member| self.rules.grants.is_some() && shared.directory.read().check_owner(member, &self.client).is_err();
         self.horizon.is_none_or(|horizon| position.sequence < horizon)
-            && message.destination.members().iter().all(|member| self.rules.allows(&self.client, right, member))
+            && message.destination.members().iter().all(|member| {
+                self.rules.allows(&self.client, right, member) && !(member.kind.is_temporary() && is_strangers(member))
+            })
     }
 }
 
@@ -53,12 +58,17 @@ impl Committer {
         inquiry.horizon.get_or_insert_with(|| self.shared.next_sequence());
         let mut outcome = Ok(());
         while let Some((sheet, range)) = inquiry.left.pop() {
-            let page = self.read(sheet.list(), range.clone(), PAGE_BYTES)?;
-            for entry in page.entries.iter().filter(|entry| inquiry.concerns(entry)) {
+            let mut page = self.read(sheet.list(), range.clone(), PAGE_BYTES)?;
+            for entry in &page.entries {
+                if self.staged_entries >= PAGE_ENTRIES {
+                    page.end = entry.position;
+                    break;
+                }
                 match &inquiry.request {
+                    _ if !inquiry.concerns(entry, &self.shared) => {}
                     Request::Browse(_, reply_to) => {
                         let id = JobId::at(sheet, entry.position);
-                        let listing = Arc::new(id.listing(&entry.message, reply_to, self.shared.next_sequence()));
+                        let listing = Arc::new(id.listing(&entry.message, reply_to, &self.shared));
                         self.address(&listing).into_iter().flatten().for_each(|parcel| self.stage(parcel, None));
                     }
                     _ => self.changes.push(Change::Remove(Place { list: sheet.list(), position: entry.position })),
@@ -67,8 +77,7 @@ impl Committer {
             let is_crowding =
                 self.shared.at_store_limit.load(SeqCst) && self.staged.iter().any(|(parcel, _)| parcel.needs_store());
             if is_crowding || !self.write_staged()? {
-                self.changes.clear();
-                self.staged.clear();
+                self.unstage();
                 outcome = Err(crate::Error::new(ErrorKind::NoRoom, "the store has no room for the scheduler's answer"));
                 break;
             }

@@ -12,26 +12,16 @@ use towline_store::{Change, Error, Store};
 use super::trail::{ProducerKey, Trail};
 use crate::HashMap;
 use crate::config::millis;
-use crate::record::{Reader, Table, Unreadable, Writer};
+use crate::record::{Reader, Table};
 
 /// Past this many lost connections, the trail of the one lost longest ago is dropped before its time.
 const MAX_LOST: usize = 100_000;
 
 /// Names a send within its connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Stamp {
     pub(crate) producer: ProducerKey,
     pub(crate) sequence: i64,
-}
-
-impl Stamp {
-    pub(super) fn write(self, record: Writer) -> Writer {
-        record.number(self.producer.0).number(self.producer.1).number(self.sequence)
-    }
-
-    pub(super) fn read(fields: &mut Reader) -> Result<Self, Unreadable> {
-        Ok(Self { producer: (fields.number()?, fields.number()?), sequence: fields.number()? })
-    }
 }
 
 /// What happened to a connection or to a part of it.
@@ -77,9 +67,9 @@ impl Ledger {
         for (key, value) in store.records(&[Table::Producer as u8])? {
             ledger.trail(&Reader::key(&key).text()?).load_mark(key, &value)?;
         }
-        for (key, _) in store.records(&[Table::Resolved as u8])? {
+        for (key, value) in store.records(&[Table::Resolved as u8])? {
             let mut names = Reader::key(&key);
-            ledger.trail(&names.text()?).resolved.load(Stamp::read(&mut names)?);
+            ledger.trail(&names.text()?).resolved.load(names, &value)?;
         }
         let mut connections: Vec<Text> = ledger.trails.keys().cloned().collect();
         connections.sort();

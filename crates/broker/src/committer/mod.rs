@@ -45,6 +45,8 @@ const TICK: Duration = Duration::from_secs(1);
 const PAGE_BYTES: usize = 512 << 10;
 /// The same, while the broker is short of memory.
 const SCARCE_PAGE_BYTES: usize = 32 << 10;
+/// A page of the schedule ends early once its messages have made this many copies.
+const PAGE_ENTRIES: usize = 50_000;
 
 /// Does all of the broker's work on the store, in the order it was asked for.
 ///
@@ -62,6 +64,8 @@ pub struct Committer {
     changes: Vec<Change>,
     /// The parcels of its own that the next write stores.
     staged: Vec<(Parcel, u64)>,
+    /// How many targets they have.
+    staged_entries: usize,
     /// Changes to the catalog that found no room. No message is stored ahead of them.
     owed: Vec<Change>,
     group: Group,
@@ -115,6 +119,7 @@ impl Committer {
             jobs: Vec::new(),
             changes,
             staged: Vec::new(),
+            staged_entries: 0,
             owed: Vec::new(),
             group: Group::default(),
             unburied: BTreeMap::new(),
@@ -124,11 +129,11 @@ impl Committer {
         };
         committer.write_bookkeeping()?;
         committer.load_prepared()?;
-        for list in Sheet::ALL.map(Sheet::list).into_iter().chain(committer.prepared.values().map(|branch| branch.list))
-        {
-            if lists.remove(&list).is_some() {
-                committer.alarms.note(list, 0);
-            }
+        committer.prepared.values().for_each(|branch| {
+            lists.remove(&branch.list);
+        });
+        for sheet in Sheet::ALL.into_iter().filter(|sheet| lists.remove(&sheet.list()).is_some()) {
+            committer.alarms.set(sheet, 0);
         }
         committer.watch_room();
         Ok(committer)
@@ -180,9 +185,9 @@ impl Committer {
         }
         self.watch_room();
         for (parcel, sequence) in self.group.arrivals.drain(..) {
-            let first = &parcel.targets[0];
-            if !self.alarms.note(first.queue.list, first.rank) {
-                parcel.arrive(sequence, &self.shared, &mut self.effects);
+            match Sheet::of(&parcel) {
+                Some((sheet, due)) => self.alarms.set(sheet, due),
+                None => parcel.arrive(sequence, &self.shared, &mut self.effects),
             }
         }
         for (ticket, event) in self.group.answers.drain(..) {
@@ -247,18 +252,14 @@ impl Committer {
             }
             Job::Prepare { ticket, proposal, receipt } => {
                 self.group.tickets.push(ticket);
-                let outcome = self.prepare(*proposal)?;
-                self.group.answer(receipt, outcome);
+                self.prepare(*proposal, receipt)?;
             }
             Job::Decide { ticket, connection, xid, decision, was_open, receipt } => {
                 self.group.tickets.push(ticket);
                 let outcome = self.decide(&connection, &xid, decision, was_open)?;
                 self.group.answer(receipt, outcome);
             }
-            Job::Recover { ticket, receipt } => {
-                self.group.tickets.push(ticket);
-                self.list_prepared(receipt);
-            }
+            Job::Recover { ticket, receipt } => self.list_prepared(&ticket, receipt)?,
             Job::Inquire { ticket, inquiry, receipt } => self.inquire(ticket, inquiry, receipt)?,
             Job::Confirm { ticket, receipt, sync } => {
                 self.group.tickets.push(ticket);

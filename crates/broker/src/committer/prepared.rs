@@ -8,13 +8,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use smallvec::smallvec;
 use towline_message::{Message, Text};
-use towline_store::{Change, Error, List, Place, Position, Slot};
+use towline_store::{Change, Error, List, MAX_WRITE_ENTRIES, Place, Position, Slot};
 
-use super::{Acknowledgements, Committer, Stamp};
+use super::resolved::Resolution;
+use super::{Acknowledgements, Committer};
 use crate::branches::Xid;
 use crate::consumer::Loan;
 use crate::error::ErrorKind;
-use crate::outbox::{Event, Receipt};
+use crate::outbox::{Event, Receipt, Ticket};
 use crate::queue::resident_bytes;
 use crate::record::{Reader, Table, Unreadable, Writer};
 
@@ -28,8 +29,6 @@ pub(crate) struct Proposal {
     pub(crate) xid: Xid,
     pub(crate) connection: Text,
     pub(crate) client_id: Text,
-    /// Stands for the whole branch when a failover client replays it.
-    pub(crate) first_send: Option<Stamp>,
     /// Its sends, or why it cannot commit.
     pub(crate) messages: Result<Vec<Arc<Message>>, crate::Error>,
     pub(crate) acknowledgements: Acknowledgements,
@@ -46,46 +45,53 @@ pub(crate) enum Decision {
 
 pub(super) struct Prepared {
     pub(super) list: List,
+    /// The connection that prepared it, and in which of its visits.
     connection: Text,
+    visit: u64,
     client_id: Text,
-    first_send: Option<Stamp>,
     acknowledgements: Acknowledgements,
 }
 
 impl Committer {
-    pub(super) fn prepare(&mut self, proposal: Proposal) -> Result<Outcome, Error> {
-        let Proposal { xid, connection, client_id, first_send, messages, acknowledgements } = proposal;
-        let branch =
-            Prepared { list: List(self.shared.next_sequence()), connection, client_id, first_send, acknowledgements };
-        let outcome = match (self.replayed(&xid, &branch), self.check_limits(&branch).and(messages)) {
-            (Some(outcome), _) => outcome,
+    pub(super) fn prepare(&mut self, proposal: Proposal, receipt: Receipt) -> Result<(), Error> {
+        let Proposal { xid, connection, client_id, messages, acknowledgements } = proposal;
+        let (list, visit) = (List(self.shared.next_sequence()), self.ledger.trail(&connection).visit);
+        let branch = Prepared { list, connection, visit, client_id, acknowledgements };
+        let is_empty = messages.as_ref().is_ok_and(Vec::is_empty) && branch.acknowledgements.count() == 0;
+        let outcome = match (self.earlier_vote(&xid, &branch), self.check_limits(&branch).and(messages)) {
+            (Some(vote), _) => vote,
+            (None, _) if is_empty => {
+                self.group.tell(Event::ReadOnly(receipt));
+                return Ok(());
+            }
             (None, Err(error)) => Err(error),
             (None, Ok(messages)) => {
                 if self.store_branch(&xid, &branch, messages)? {
                     self.prepared.insert(xid, branch);
-                    return Ok(Ok(()));
+                    self.group.answer(receipt, Ok(()));
+                    return Ok(());
                 }
                 refuse(ErrorKind::RolledBack, "rolled back because the broker's disk is full".into())
             }
         };
         branch.acknowledgements.undo(&mut self.effects);
-        Ok(outcome)
+        self.group.answer(receipt, outcome);
+        Ok(())
     }
 
-    /// A failover client replays a branch until it has heard how it ended. This answers one that got further before.
-    fn replayed(&mut self, xid: &Xid, branch: &Prepared) -> Option<Outcome> {
+    /// The answer to a branch that has been prepared before. A replay brings back its sends, but not what it consumed.
+    fn earlier_vote(&mut self, xid: &Xid, branch: &Prepared) -> Option<Outcome> {
         match self.prepared.get(xid) {
-            // A replay whose acknowledgements no longer match has failed, and dropped its sends.
-            Some(known)
-                if known.connection == branch.connection
-                    && branch.first_send.is_none_or(|send| known.first_send == Some(send)) =>
-            {
-                Some(Ok(()))
-            }
-            Some(_) => Some(refuse(ErrorKind::InUse, format!("branch {xid} is prepared already, with other work"))),
-            None => (self.ledger.trail(&branch.connection).resolved.recognise(branch.first_send?, xid))
-                .then(|| refuse(ErrorKind::RolledBack, format!("branch {xid} has ended already"))),
+            Some(known) if known.connection == branch.connection && known.visit < branch.visit => Some(Ok(())),
+            Some(_) => Some(refuse(ErrorKind::InUse, format!("branch {xid} is prepared already"))),
+            None => self
+                .was_committed(&branch.connection, xid)
+                .map(|_| refuse(ErrorKind::RolledBack, format!("branch {xid} has ended already"))),
         }
+    }
+
+    fn was_committed(&mut self, connection: &Text, xid: &Xid) -> Option<bool> {
+        self.ledger.existing_trail(connection).and_then(|trail| trail.resolved.was_committed(xid, trail.visit))
     }
 
     fn check_limits(&self, branch: &Prepared) -> Outcome {
@@ -102,15 +108,13 @@ impl Committer {
             self.changes.push(Change::Insert { message, slots: smallvec![Slot { place, volatile: false }] });
         }
         self.changes.push(Change::Put { key: key(xid), value: branch.encode() });
-        if branch.first_send.is_some() {
-            let trail = self.ledger.trail(&branch.connection);
-            trail.keep();
-            trail.save(&branch.connection, &mut self.changes);
-        }
+        let trail = self.ledger.trail(&branch.connection);
+        trail.keep();
+        trail.save(&branch.connection, &mut self.changes);
         self.write_staged()
     }
 
-    /// `was_open` tells that the branch was known, though not prepared.
+    /// `was_open` tells that the branch was known, though not as prepared.
     pub(super) fn decide(
         &mut self,
         connection: &Text,
@@ -118,66 +122,77 @@ impl Committer {
         decision: Decision,
         was_open: bool,
     ) -> Result<Outcome, Error> {
-        let Some(branch) = self.prepared.remove(xid) else {
-            return Ok(match decision {
-                Decision::Commit | Decision::RollBack if self.ledger.trail(connection).resolved.was_replayed(xid) => {
-                    Ok(())
-                }
-                Decision::RollBack if was_open => Ok(()),
-                _ if was_open => refuse(ErrorKind::IllegalState, format!("branch {xid} has not been prepared")),
-                _ => refuse(ErrorKind::UnknownBranch, format!("there is no branch {xid}")),
-            });
-        };
-        if decision == Decision::Prepare {
-            self.prepared.insert(xid.clone(), branch);
+        if decision == Decision::Prepare && self.prepared.contains_key(xid) {
             return Ok(Ok(()));
         }
-        if decision == Decision::Commit {
-            self.stage_commit(&branch)?;
-        }
-        self.changes.extend([Change::Clear(branch.list), Change::Delete(key(xid))]);
-        let trail = self.ledger.existing_trail(&branch.connection).zip(branch.first_send);
-        if let Some((trail, first_send)) = trail {
-            trail.resolved.add(&branch.connection, first_send, &mut self.changes);
-        }
-        if !self.write_staged()? {
+        let Some(branch) = self.prepared.remove(xid) else {
+            return Ok(match (decision, self.was_committed(connection, xid)) {
+                (Decision::Commit, Some(true)) | (Decision::RollBack, Some(false)) => Ok(()),
+                (_, Some(false)) => refuse(ErrorKind::RolledBack, format!("branch {xid} was rolled back")),
+                (_, Some(true)) => refuse(ErrorKind::IllegalState, format!("branch {xid} was committed")),
+                (Decision::RollBack, None) if was_open => Ok(()),
+                (_, None) if was_open => refuse(ErrorKind::IllegalState, format!("branch {xid} has not been prepared")),
+                (_, None) => refuse(ErrorKind::UnknownBranch, format!("there is no branch {xid}")),
+            });
+        };
+        let is_committed = decision == Decision::Commit;
+        if let Err(cause) = self.resolve(&branch, Resolution { xid: xid.clone(), is_committed, visit: branch.visit })? {
+            self.unstage();
             self.prepared.insert(xid.clone(), branch);
-            return Ok(refuse(ErrorKind::NoRoom, format!("the broker's disk is full: branch {xid} is still prepared")));
+            return Ok(refuse(ErrorKind::NoRoom, format!("branch {xid} is still prepared, because {cause}")));
         }
-        match decision {
-            Decision::Commit => branch.acknowledgements.loans().for_each(Loan::settle),
-            _ => branch.acknowledgements.undo(&mut self.effects),
+        match is_committed {
+            true => branch.acknowledgements.loans().for_each(Loan::settle),
+            false => branch.acknowledgements.undo(&mut self.effects),
         }
         Ok(Ok(()))
     }
 
-    fn stage_commit(&mut self, branch: &Prepared) -> Result<(), Error> {
+    fn resolve(&mut self, branch: &Prepared, resolution: Resolution) -> Result<Outcome, Error> {
+        if resolution.is_committed
+            && let refusal @ Err(_) = self.stage_commit(branch)?
+        {
+            return Ok(refusal);
+        }
+        self.changes.extend([Change::Clear(branch.list), Change::Delete(key(&resolution.xid))]);
+        if let Some(trail) = self.ledger.existing_trail(&branch.connection) {
+            self.changes.extend(trail.resolved.changes(&branch.connection, &resolution));
+        }
+        if !self.write_staged()? {
+            return Ok(refuse(ErrorKind::NoRoom, "the broker's disk is full".into()));
+        }
+        if let Some(trail) = self.ledger.existing_trail(&branch.connection) {
+            trail.resolved.add(resolution);
+        }
+        Ok(Ok(()))
+    }
+
+    fn stage_commit(&mut self, branch: &Prepared) -> Result<Outcome, Error> {
         let sends = self.read(branch.list, Position::START..Position::END, usize::MAX)?.entries;
         let spill =
             sends.iter().map(|send| send.message.memory_bytes()).sum::<usize>() > resident_bytes(&self.shared.memory);
-        for send in sends {
-            let route = self.routes.get(&send.message.destination, &self.shared, &mut self.effects);
-            // Neither step can fail: the broker's own routes are not checked, and the prepare has addressed each send.
-            let parcels = route
-                .and_then(|route| route.address_or_schedule(&send.message, &branch.client_id, spill, &self.shared));
-            for parcel in parcels.into_iter().flatten() {
-                let stored_at = Place { list: branch.list, position: send.position };
-                let is_unchanged = Arc::ptr_eq(&parcel.message, &send.message);
-                self.stage(parcel, is_unchanged.then_some(stored_at));
-            }
-        }
         self.changes.extend(branch.acknowledgements.places().map(Change::Remove));
-        Ok(())
+        Ok(sends.iter().try_for_each(|send| {
+            let route = self.routes.get(&send.message.destination, &self.shared, &mut self.effects)?;
+            for parcel in route.address_or_schedule(&send.message, &branch.client_id, spill, &self.shared)? {
+                let is_unchanged = Arc::ptr_eq(&parcel.message, &send.message);
+                self.stage(parcel, is_unchanged.then_some(Place { list: branch.list, position: send.position }));
+            }
+            crate::Error::check_limit(self.staged_entries, MAX_WRITE_ENTRIES, "copies of messages for one commit")
+        }))
     }
 
-    pub(super) fn list_prepared(&mut self, receipt: Receipt) {
-        self.group.tell(Event::InDoubt(receipt, self.prepared.keys().cloned().collect()));
+    /// The list is as the disk has it. It can be long, so it goes out at once, against the client's allowance.
+    pub(super) fn list_prepared(&mut self, ticket: &Ticket, receipt: Receipt) -> Result<(), Error> {
+        self.sync()?;
+        ticket.outbox.list(receipt, self.prepared.keys(), &mut self.effects);
+        Ok(())
     }
 
     /// Reads the branches back, and checks out again what they consumed.
     pub(super) fn load_prepared(&mut self) -> Result<(), Error> {
         for (key, value) in self.store.records(&[Table::Branch as u8])? {
-            let (xid, (mut branch, consumed)) = (xid_of(&key)?, Prepared::decode(&value)?);
+            let (xid, (mut branch, consumed)) = (Reader::key(&key).xid()?, Prepared::decode(&value)?);
             for Place { list, position } in consumed {
                 let Some(queue) = self.shared.directory.read().backlog(list) else { continue };
                 let entry = self.read(list, position..position.next(), 1)?.entries.pop();
@@ -193,7 +208,6 @@ impl Committer {
 impl Prepared {
     fn encode(&self) -> Bytes {
         let head = Writer::default().unsigned(self.list.0).text(&self.connection).text(&self.client_id);
-        let head = self.first_send.iter().fold(head.flag(self.first_send.is_some()), |head, stamp| stamp.write(head));
         let places = self.acknowledgements.places();
         places
             .fold(head, |value, Place { list, position }| {
@@ -205,25 +219,18 @@ impl Prepared {
     fn decode(value: &[u8]) -> Result<(Self, Vec<Place>), Unreadable> {
         let mut fields = Reader::value(value);
         let (list, connection, client_id) = (List(fields.unsigned()?), fields.text()?, fields.text()?);
-        let first_send = fields.flag()?.then(|| Stamp::read(&mut fields)).transpose()?;
         let mut consumed = Vec::new();
         while !fields.is_done() {
             let list = List(fields.unsigned()?);
             consumed
                 .push(Place { list, position: Position { rank: fields.unsigned()?, sequence: fields.unsigned()? } });
         }
-        Ok((Self { list, connection, client_id, first_send, acknowledgements: Acknowledgements::default() }, consumed))
+        Ok((Self { list, connection, visit: 0, client_id, acknowledgements: Acknowledgements::default() }, consumed))
     }
 }
 
 fn key(xid: &Xid) -> Bytes {
-    Writer::key(Table::Branch).number(xid.format.into()).bytes(&xid.global).bytes(&xid.branch).finish()
-}
-
-fn xid_of(key: &[u8]) -> Result<Xid, Unreadable> {
-    let mut parts = Reader::key(key);
-    let format = parts.number()?.try_into().map_err(|_| Unreadable)?;
-    Ok(Xid { format, global: parts.bytes()?.to_vec().into(), branch: parts.bytes()?.to_vec().into() })
+    Writer::key(Table::Branch).xid(xid).finish()
 }
 
 fn refuse(kind: ErrorKind, problem: String) -> Outcome {

@@ -97,7 +97,15 @@ impl Committer {
         if let redeliveries @ 1.. = parcel.redeliveries {
             self.changes.extend(slots().map(|slot| Change::Recount { place: slot.place, redeliveries }));
         }
+        self.staged_entries += parcel.targets.len();
         self.staged.push((parcel, sequence));
+    }
+
+    /// Drops the pending changes, and the parcels with them.
+    pub(super) fn unstage(&mut self) {
+        self.changes.clear();
+        self.staged.clear();
+        self.staged_entries = 0;
     }
 
     /// Writes the pending changes, and has the staged parcels arrive once that is synced. Returns false, having changed
@@ -108,6 +116,7 @@ impl Committer {
         let is_written = self.try_write()?;
         self.group.needs_sync |= is_written;
         self.group.arrivals.extend(self.staged.drain(..).filter(|_| is_written));
+        self.unstage();
         Ok(is_written)
     }
 }

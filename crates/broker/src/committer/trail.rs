@@ -39,6 +39,8 @@ pub(super) struct Trail {
     has_sent: bool,
     is_changed: bool,
     changed_marks: Vec<ProducerKey>,
+    /// How often the connection has come since the broker started.
+    pub(super) visit: u64,
     pub(super) resolved: Resolved,
 }
 
@@ -151,6 +153,7 @@ impl Trail {
 
     /// Notes that the connection is back, and returns since when it was away.
     pub(super) fn resume(&mut self) -> Option<Millis> {
+        self.visit += 1;
         self.closed_before = self.closed.clone();
         self.marks.values_mut().for_each(|mark| mark.is_current = false);
         self.is_changed |= self.lost_at.is_some();

@@ -42,7 +42,7 @@ impl Directory {
             consumer.browse(effects);
         } else if let Some(name) = request.durable_name() {
             self.open_durable(shared, name, consumer, effects)?;
-        } else if members.iter().all(is_about_temporaries) && request.prefetch > 0 && consumer.selector.is_none() {
+        } else if members.iter().all(is_about_temporaries) && consumer.selector.is_none() {
             self.watch(shared, consumer, effects);
         } else {
             self.queues_of(consumer).for_each(|queue| queue.attach(consumer, effects));

@@ -10,6 +10,7 @@ use towline_selector::Selector;
 use super::{Directory, Parcel, Parcels, Target, check_names};
 use crate::HashMap;
 use crate::broker::Shared;
+use crate::drops::DropCause;
 use crate::effects::Effects;
 use crate::error::Error;
 use crate::queue::Queue;
@@ -57,6 +58,8 @@ pub(crate) struct Route {
     legs: Vec<Leg>,
     /// A member that is a temporary destination and does not exist.
     pub(crate) missing: Option<Destination>,
+    /// Whether it is a queue's, and every way on has a filter.
+    is_sieve: bool,
 }
 
 impl Route {
@@ -69,14 +72,21 @@ impl Route {
         shared: &Shared,
     ) -> Result<Parcels, Error> {
         let Some(plan) = Plan::of(message)? else {
-            return Ok(self.address(message, Some(sender), spill || shared.memory.is_spent()));
+            return Ok(self.address(message, Some(sender), spill, shared));
         };
         let sheet = if plan.repeats() { Sheet::Repeating } else { Sheet::Once };
         Ok(smallvec![shared.agenda.parcel(sheet, message.clone(), plan.start(shared.clock.now(), &shared.clock)?)])
     }
 
     /// Addresses a message from the client `sender`. With `spill`, no queue keeps it in memory alone.
-    pub(crate) fn address(&self, message: &Arc<Message>, sender: Option<&Text>, spill: bool) -> Parcels {
+    pub(crate) fn address(
+        &self,
+        message: &Arc<Message>,
+        sender: Option<&Text>,
+        spill: bool,
+        shared: &Shared,
+    ) -> Parcels {
+        let spill = spill || shared.memory.is_spent();
         let parcel = |leg: &Leg| {
             let message = leg.topic.as_ref().map_or_else(|| message.clone(), |topic| readdress(message, topic));
             let mut targets = SmallVec::<[Target; 1]>::new();
@@ -89,7 +99,11 @@ impl Route {
             }
             Parcel::new(message, targets)
         };
-        self.legs.iter().map(parcel).filter(|parcel| !parcel.targets.is_empty()).collect()
+        let parcels: Parcels = self.legs.iter().map(parcel).filter(|parcel| !parcel.targets.is_empty()).collect();
+        if self.is_sieve && parcels.is_empty() {
+            shared.drops.lock().count(message.destination.clone(), DropCause::Unmatched, 1);
+        }
+        parcels
     }
 }
 
@@ -155,7 +169,8 @@ impl Routes {
 
 impl Directory {
     fn route(&self, destination: &Destination, stops: Vec<Stop>) -> Route {
-        let mut route = Route::default();
+        let is_sieve = destination.kind.is_queue() && stops.iter().all(|stop| !stop.filters.is_empty());
+        let mut route = Route { is_sieve, ..Route::default() };
         for Stop { destination: stop, filters } in stops {
             if stop.kind.is_temporary() && !self.owners.contains_key(&stop) {
                 route.missing = Some(stop);

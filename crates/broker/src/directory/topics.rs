@@ -17,11 +17,13 @@ use crate::error::Error;
 use crate::queue::{Queue, Role};
 use crate::rules::Right;
 
-#[derive(Default)]
 pub(super) struct Topic {
     /// Its latest messages, if its policy keeps any.
     pub(super) history: Option<Arc<Queue>>,
-    pub(super) idle_since: Option<Millis>,
+    /// When to look next whether it is in use, if it may be removed.
+    pub(super) check_at: Option<Millis>,
+    /// Whether it was unused at the last look.
+    pub(super) was_unused: bool,
 }
 
 /// The feeds by the patterns that they collect from.
@@ -88,8 +90,7 @@ impl Directory {
     }
 
     pub(super) fn add_topic(&mut self, shared: &Shared, topic: &Destination, effects: &mut Effects) {
-        self.topics.insert(topic.clone(), Topic::default());
-        self.fit_history(shared, topic, effects);
+        self.fit_topic(shared, topic, effects);
         self.advise_existence(shared, topic, true, effects);
     }
 
@@ -101,15 +102,17 @@ impl Directory {
         self.advise_existence(shared, topic, false, effects);
     }
 
-    /// Gives a topic a history, or takes it away, as its policy says.
-    pub(super) fn fit_history(&mut self, shared: &Shared, topic: &Destination, effects: &mut Effects) {
-        let is_wanted = self.rules.policy(topic).retention.is_some();
-        let history = match self.topics.get_mut(topic).and_then(|topic| topic.history.take()) {
-            Some(history) if !is_wanted => return self.discard(shared, &history, effects),
-            None if !is_wanted => return,
-            kept => kept.unwrap_or_else(|| self.new_backlog(shared, topic, Role::History)),
-        };
-        self.topics.entry(topic.clone()).or_default().history = Some(history);
+    /// Has a topic follow its policy, which may give it a history or take that away.
+    pub(super) fn fit_topic(&mut self, shared: &Shared, topic: &Destination, effects: &mut Effects) {
+        let policy = self.rules.policy(topic);
+        let mut history = self.topics.get_mut(topic).and_then(|topic| topic.history.take());
+        if policy.retention.is_some() {
+            history.get_or_insert_with(|| self.new_backlog(shared, topic, Role::History));
+        } else if let Some(unwanted) = history.take() {
+            self.discard(shared, &unwanted, effects);
+        }
+        self.topics
+            .insert(topic.clone(), Topic { history, check_at: policy.remove_idle_after.map(|_| 0), was_unused: false });
     }
 
     pub(super) fn is_unused(&self, topic: &Destination) -> bool {

@@ -8,11 +8,14 @@ use towline_message::{Destination, Millis};
 
 use super::Directory;
 use crate::broker::Shared;
-use crate::config::has_passed;
+use crate::config::millis;
 use crate::drops::DropCause;
 use crate::effects::Effects;
 use crate::queue::{Queue, Role};
 use crate::rules::Rules;
+
+/// Keeps the look at idle topics, during which commits wait, to about a millisecond.
+const TOPICS_PER_TICK: usize = 2000;
 
 impl Directory {
     /// Each connection closes its own consumers that the new rules forbid.
@@ -30,7 +33,7 @@ impl Directory {
             self.regroup_roaming(&queue, effects);
         }
         for topic in Vec::from_iter(self.topics.keys().cloned()) {
-            self.fit_history(shared, &topic, effects);
+            self.fit_topic(shared, &topic, effects);
         }
         for destination in &rules.destinations {
             self.make(shared, destination, effects);
@@ -58,20 +61,14 @@ impl Directory {
         }
     }
 
+    /// An unused topic has nothing to lose, so it is enough to find it so at the start and at the end of its idle time.
     pub(crate) fn forget_idle_topics(&mut self, shared: &Shared, now: Millis, effects: &mut Effects) {
-        if self
-            .rules
-            .policies
-            .iter()
-            .all(|(pattern, policy)| pattern.kind.is_queue() || policy.remove_idle_after.is_none())
-        {
-            return;
-        }
-        for name in Vec::from_iter(self.topics.keys().cloned()) {
-            let patience = self.rules.policy(&name).remove_idle_after.filter(|_| self.is_unused(&name));
+        let due = self.topics.iter().filter(|(_, topic)| topic.check_at.is_some_and(|time| time <= now));
+        for name in Vec::from_iter(due.map(|(name, _)| name.clone()).take(TOPICS_PER_TICK)) {
+            let (is_unused, patience) = (self.is_unused(&name), self.rules.policy(&name).remove_idle_after);
             let Some(topic) = self.topics.get_mut(&name) else { continue };
-            topic.idle_since = patience.map(|_| topic.idle_since.unwrap_or(now));
-            if patience.zip(topic.idle_since).is_some_and(|(patience, since)| has_passed(patience, since, now)) {
+            topic.check_at = patience.map(|patience| now.saturating_add(millis(patience)));
+            if mem::replace(&mut topic.was_unused, is_unused) && is_unused {
                 self.forget_topic(shared, &name, effects);
             }
         }

@@ -13,7 +13,7 @@ use towline_store::{List, Position};
 
 pub(crate) use self::plan::Plan;
 pub(crate) use self::request::Request;
-use crate::advisory::own_id;
+use crate::broker::Shared;
 use crate::directory::{Keep, Parcel, Target};
 use crate::error::{Error, ErrorKind};
 use crate::memory::Budget;
@@ -34,6 +34,12 @@ pub(crate) enum Sheet {
 
 impl Sheet {
     pub(crate) const ALL: [Self; 3] = [Self::Once, Self::Repeating, Self::Redeliveries];
+
+    /// Where a parcel is to wait and until when, if it is scheduled.
+    pub(crate) fn of(parcel: &Parcel) -> Option<(Self, Millis)> {
+        let target = parcel.targets.first()?;
+        Some((Self::ALL.into_iter().find(|sheet| sheet.list() == target.queue.list)?, target.rank.cast_signed()))
+    }
 
     pub(crate) fn list(self) -> List {
         List(self as u64)
@@ -75,11 +81,11 @@ impl JobId {
     }
 
     /// The message as it is delivered. Its time to live starts now, and each of a series has an id of its own.
-    pub(crate) fn delivery(self, message: &Message, now: Millis, sequence: u64) -> Message {
+    pub(crate) fn delivery(self, message: &Message, now: Millis, shared: &Shared) -> Message {
         let mut delivery = self.mark(message);
         delivery.properties = delivery.properties.without(&plan::PROPERTIES);
         if matches!(self, Self::Repeating(_)) {
-            delivery.id = own_id(SCHEDULER, sequence);
+            delivery.id = shared.next_message_id();
         }
         if (1..message.expiration).contains(&message.timestamp) && message.timestamp < now {
             (delivery.timestamp, delivery.expiration) =
@@ -89,9 +95,9 @@ impl JobId {
     }
 
     /// The message as a browse shows it.
-    pub(crate) fn listing(self, message: &Message, reply_to: &Destination, sequence: u64) -> Message {
+    pub(crate) fn listing(self, message: &Message, reply_to: &Destination, shared: &Shared) -> Message {
         Message {
-            id: own_id(SCHEDULER, sequence),
+            id: shared.next_message_id(),
             destination: reply_to.clone(),
             original_destination: Some(message.destination.clone()),
             persistent: false,

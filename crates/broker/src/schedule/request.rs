@@ -20,6 +20,11 @@ pub(crate) enum Request {
 }
 
 impl Request {
+    /// The topic whose write right a request needs, however its destination is spelt.
+    pub(crate) fn topic() -> Destination {
+        Destination::topic(DESTINATION)
+    }
+
     pub(crate) fn is_addressed(message: &Message) -> bool {
         message.destination.name.eq_ignore_ascii_case(DESTINATION)
     }

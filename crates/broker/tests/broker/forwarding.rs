@@ -1,4 +1,4 @@
-use towline_broker::{Composite, Forward, Rules, VirtualTopic};
+use towline_broker::{Composite, DropCause, Forward, Rules, VirtualTopic};
 use towline_selector::Selector;
 
 use crate::harness::{World, numbers, place};
@@ -23,6 +23,14 @@ fn a_composite_forwards_through_its_filters_and_those_of_the_next() {
     assert_eq!((numbers(&alerted), &alerted[0].destination), (vec![3], &place("topic://alerts")));
     world.restart();
     assert_eq!(["orders", "audit", "large"].map(|queue| world.drain(queue)), [vec![], vec![0, 1, 2, 3], vec![2, 3]]);
+}
+
+#[test]
+fn a_message_that_no_filter_takes_is_counted() {
+    let mut world =
+        World::ruled(Rules { composites: vec![composite("q", true, &[("even", "n % 2 = 0")])], ..Rules::default() });
+    world.connect("app").send(&mut world, "q", 0..5);
+    assert_eq!(world.broker.dropped(), [(DropCause::Unmatched, 2)].into());
 }
 
 #[test]

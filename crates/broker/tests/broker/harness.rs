@@ -70,7 +70,13 @@ impl World {
         self.settle();
         self.committer.sync().unwrap();
         self.disk.cut_power();
-        *self = Self::open(self.disk.fork(2), self.config.clone(), self.options, self.now() + 1).unwrap();
+        *self = Self::open(
+            self.disk.fork(2),
+            Config { id: Config::default().id, ..self.config.clone() },
+            self.options,
+            self.now() + 1,
+        )
+        .unwrap();
     }
 
     pub(crate) fn now(&self) -> i64 {

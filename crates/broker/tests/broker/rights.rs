@@ -129,6 +129,15 @@ fn the_scheduler_shows_and_removes_only_what_the_client_has_rights_to() {
 }
 
 #[test]
+fn no_spelling_of_the_schedulers_topic_avoids_its_right() {
+    let mut world = World::ruled(rules(&[(">", "ann", "rwa")]));
+    let mut ann = world.connect_as("a", Some("ann"));
+    for kind in ["queue", "temp-queue", "topic"] {
+        assert_eq!(ann.try_send(&mut world, &format!("{kind}://activemq.scheduler.management"), 0), Err(DENIED));
+    }
+}
+
+#[test]
 fn the_user_id_cannot_be_forged() {
     let mut world = World::ruled(Rules { stamp_user_id: true, ..Rules::default() });
     for user in [Some("ann"), None] {

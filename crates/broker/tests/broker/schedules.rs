@@ -129,6 +129,34 @@ fn a_deep_schedule_comes_out_in_order_of_time() {
 }
 
 #[test]
+fn a_disk_that_is_full_of_scheduled_messages_drains() {
+    let mut world = World::new();
+    world.disk.set_capacity(world.disk.used_bytes() + (2 << 20));
+    let mut app = world.connect("app");
+    let taken = (0..100_000).find(|&n| schedule(&mut app, &mut world, n, &[("DELAY", "1000")]).is_err()).unwrap();
+    let mut delivered = Vec::new();
+    for _ in 0..10 {
+        world.wait(1000);
+        delivered.extend(world.drain("q"));
+    }
+    assert_eq!(delivered, all(0..taken));
+}
+
+#[test]
+fn each_run_of_the_broker_numbers_its_own_messages_from_one() {
+    let mut world = World::new();
+    schedule(&mut world.connect("app"), &mut world, 0, &[("PERIOD", "1000"), ("REPEAT", "-1")]).unwrap();
+    world.wait(1000);
+    world.restart();
+    world.wait(1000);
+    let mut app = world.connect("app");
+    let consumer = app.consume("q", 2);
+    let ids: HashSet<_> =
+        app.receive(&mut world, &consumer).iter().map(|delivery| delivery.message.id.clone()).collect();
+    assert_eq!(Vec::from_iter(ids.iter().map(|id| id.sequence)), [1, 1]);
+}
+
+#[test]
 fn jobs_are_browsed_and_removed_by_id_or_by_time() {
     let mut world = World::new();
     let mut app = world.connect("app");

@@ -1,4 +1,6 @@
-use towline_broker::{AckKind, Delivery, ErrorKind, Event, LastDelivered, Limits, Receipt, Rules, TransactionId};
+use towline_broker::{
+    AckKind, Delivery, ErrorKind, Event, LastDelivered, Limits, Policy, Receipt, Rules, TransactionId,
+};
 use towline_message::{Message, Value};
 
 use crate::harness::{App, World, numbers, set, xid};
@@ -121,22 +123,74 @@ fn a_rollback_from_elsewhere_undoes_work_that_is_still_going_on() {
 
 #[test]
 fn a_failover_client_may_replay_a_branch_at_any_stage() {
-    for was_committed in [false, true] {
+    for (sender, was_committed) in
+        [None, Some("app"), Some("joiner")].into_iter().flat_map(|sender| [(sender, false), (sender, true)])
+    {
         let mut world = World::new();
-        let mut app = world.connect("app");
-        let message = send_in(&mut app, 1, "q", 0);
-        prepare(&mut app, &mut world, 1).unwrap();
+        world.connect("setup").send(&mut world, "in", 0..1);
+        let mut apps = ["app", "joiner"].map(|name| world.connect(name));
+        let consumer = apps[0].consume("in", 1);
+        let consumed = apps[0].receive(&mut world, &consumer);
+        work(&mut apps[0], 1, &consumed, &[]);
+        let sent =
+            sender.map(|name| usize::from(name != "app")).map(|index| (index, send_in(&mut apps[index], 1, "out", 0)));
+        prepare(&mut apps[0], &mut world, 1).unwrap();
         if was_committed {
-            commit(&mut app, &mut world, 1).unwrap();
+            commit(&mut apps[0], &mut world, 1).unwrap();
         }
         world.restart();
 
-        let mut app = world.connect("app");
-        work(&mut app, 1, &[], &[message]);
-        assert_eq!(prepare(&mut app, &mut world, 1).is_ok(), !was_committed);
-        commit(&mut app, &mut world, 1).unwrap();
-        assert_eq!((app.in_doubt(&mut world), world.drain("q")), (vec![], vec![0]));
+        // Java replays sends, and never acknowledgements.
+        let mut apps = ["app", "joiner"].map(|name| world.connect(name));
+        sent.iter().for_each(|(index, message)| work(&mut apps[*index], 1, &[], std::slice::from_ref(message)));
+        work(&mut apps[0], 1, &[], &[]);
+        assert_eq!(prepare(&mut apps[0], &mut world, 1).is_ok(), !was_committed);
+        commit(&mut apps[0], &mut world, 1).unwrap();
+        assert_eq!(apps[0].in_doubt(&mut world), []);
+        assert_eq!((world.drain("in").len(), world.drain("out").len()), (0, sent.iter().len()));
     }
+}
+
+#[test]
+fn a_replayed_commit_of_a_branch_that_was_rolled_back_fails() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    send_in(&mut app, 1, "q", 0);
+    prepare(&mut app, &mut world, 1).unwrap();
+    drop(app);
+    roll_back(&mut world.connect("operator"), &mut world, 1).unwrap();
+    assert_eq!(commit(&mut world.connect("app"), &mut world, 1), Err(ErrorKind::RolledBack));
+}
+
+#[test]
+fn an_unprepared_branch_goes_on_after_a_reconnect_only_if_its_replay_is_whole() {
+    for (consumes, is_joined) in [(false, false), (true, false), (false, true)] {
+        let mut world = World::new();
+        let (mut app, mut joiner) = (world.connect("app"), world.connect("joiner"));
+        joiner.send(&mut world, "in", 0..consumes.into());
+        let consumer = app.consume("in", 1);
+        let (consumed, message) = (app.receive(&mut world, &consumer), [app.message("out", 0)]);
+        work(&mut app, 1, &consumed, &message);
+        if is_joined {
+            send_in(&mut joiner, 1, "out", 1);
+        }
+        drop((app, joiner));
+        let mut app = world.connect("app");
+        work(&mut app, 1, &[], &message);
+        assert_eq!(prepare(&mut app, &mut world, 1).is_ok(), !consumes && !is_joined);
+    }
+}
+
+#[test]
+fn a_rollback_stops_a_prepare_that_waits_for_room() {
+    let mut world = World::with_policy("q", Policy { store_limit_bytes: Some(1), ..Policy::default() });
+    let (mut app, mut reaper) = (world.connect("app"), world.connect("reaper"));
+    reaper.send(&mut world, "q", 0..1);
+    send_in(&mut app, 1, "q", 1);
+    app.client.prepare(&xid(1), REPLY);
+    roll_back(&mut reaper, &mut world, 1).unwrap();
+    assert_eq!(world.drain("q"), [0]);
+    assert_eq!((app.outcome(&mut world), app.in_doubt(&mut world)), (Err(ErrorKind::RolledBack), vec![]));
 }
 
 #[test]
@@ -207,9 +261,13 @@ fn open_and_prepared_branches_are_limited() {
     let limits = Limits { transactions_per_connection: 2, prepared_branches: 1, ..Limits::default() };
     let mut world = World::ruled(Rules { limits, ..Rules::default() });
     let mut app = world.connect("app");
-    (1..3).for_each(|number| drop(send_in(&mut app, number, "q", number)));
-    assert!(app.client.begin(branch(3)).unwrap_err().to_string().contains("limit of 2 open transactions"));
-    prepare(&mut app, &mut world, 1).unwrap();
-    assert_eq!(prepare(&mut app, &mut world, 2), Err(ErrorKind::RolledBack));
-    app.client.begin(branch(3)).unwrap();
+    (1..4).for_each(|number| drop(send_in(&mut app, number, "q", number)));
+    prepare(&mut app, &mut world, 2).unwrap();
+    assert_eq!(prepare(&mut app, &mut world, 3), Err(ErrorKind::RolledBack));
+    commit(&mut app, &mut world, 2).unwrap();
+    // The oldest made way, and must not be resumed as if nothing had happened.
+    send_in(&mut app, 1, "q", 4);
+    assert_eq!(prepare(&mut app, &mut world, 1), Err(ErrorKind::RolledBack));
+    (5..7).for_each(|number| app.client.begin(branch(number)).unwrap());
+    assert!(app.client.begin(branch(7)).unwrap_err().to_string().contains("limit of 2 open transactions"));
 }

@@ -57,9 +57,7 @@ impl Commands {
             Command::ProducerInfo(info) => outcome = self.open_producer(info),
             Command::ConsumerInfo(info) => outcome = self.open_consumer(info, link),
             Command::MessagePull(pull) => self.pull(pull),
-            Command::ConsumerControl(control) => {
-                self.client.set_prefetch(&control.consumer_id, count(control.prefetch))
-            }
+            Command::ConsumerControl(control) => self.set_prefetch(control, link),
             Command::RemoveInfo(info) => self.remove(&info),
             Command::RemoveSubscriptionInfo(info) => {
                 outcome = self.client.unsubscribe(info.subscription_name.unwrap_or_default())
@@ -136,14 +134,18 @@ impl Commands {
     }
 
     fn open_consumer(&mut self, info: wire::ConsumerInfo, link: &Link) -> Result<(), Error> {
-        let request = subscription(info);
-        let (consumer_id, asked) = (request.id.clone(), request.prefetch);
-        let prefetch = self.client.open_consumer(request)?;
-        if prefetch != asked {
-            let prefetch = prefetch.try_into().unwrap_or(i32::MAX);
-            link.send(&Frame::one_way(wire::ConsumerControl { consumer_id, prefetch, ..Default::default() }));
-        }
-        Ok(())
+        let mut request = subscription(info);
+        let (id, asked) = (request.id.clone(), request.prefetch);
+        request.has_default_prefetch = is_default_prefetch(&request, asked);
+        self.client.open_consumer(request).map(|granted| correct_prefetch(id, asked, granted, link))
+    }
+
+    /// A failover client restores its consumers with no prefetch, and then sets it.
+    fn set_prefetch(&mut self, control: wire::ConsumerControl, link: &Link) {
+        let asked = count(control.prefetch);
+        let granted =
+            self.client.set_prefetch(&control.consumer_id, asked, |request| is_default_prefetch(request, asked));
+        correct_prefetch(control.consumer_id, asked, granted, link);
     }
 
     fn open_producer(&mut self, info: wire::ProducerInfo) -> Result<(), Error> {
@@ -192,7 +194,7 @@ impl Commands {
 }
 
 fn subscription(info: wire::ConsumerInfo) -> Subscribe {
-    let request = Subscribe {
+    Subscribe {
         id: info.consumer_id,
         destination: info.destination,
         prefetch: count(info.prefetch_size),
@@ -205,8 +207,19 @@ fn subscription(info: wire::ConsumerInfo) -> Subscribe {
         priority: info.priority,
         retroactive: info.retroactive,
         pending_limit: info.maximum_pending_message_limit.try_into().ok().filter(|&limit| limit > 0),
-    };
-    Subscribe { has_default_prefetch: request.prefetch == default_prefetch(&request), ..request }
+    }
+}
+
+/// Java gives a durable subscriber that acknowledges by itself a queue's prefetch.
+fn is_default_prefetch(request: &Subscribe, prefetch: u32) -> bool {
+    prefetch == default_prefetch(request) || (request.durable_name.is_some() && prefetch == 1000)
+}
+
+fn correct_prefetch(consumer_id: ConsumerId, asked: u32, granted: u32, link: &Link) {
+    if granted != asked {
+        let prefetch = granted.try_into().unwrap_or(i32::MAX);
+        link.send(&Frame::one_way(wire::ConsumerControl { consumer_id, prefetch, ..Default::default() }));
+    }
 }
 
 fn count(number: i32) -> u32 {
