@@ -1,92 +1,15 @@
-use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::Arc;
 
-use bytes::Buf;
 use tempfile::tempdir;
-use towline_message::{ConsumerId, Destination, Message};
+use towline_message::{Body, ConsumerId, Destination, Message};
 use towline_openwire::{
-    BrokerInfo, Command, ConnectionId, ConnectionInfo, ConsumerInfo, Decoder, Encoder, Envelope, Format, Frame,
-    ObjectId, Options, Output, RemoveInfo, WireFormatInfo,
+    BrokerInfo, Command, ConnectionError, ConsumerInfo, Envelope, Exception, ExceptionResponse, Frame, ObjectId,
+    RemoveInfo,
 };
 
-use crate::broker::{Broker, PATIENCE};
-
-struct Peer {
-    socket: TcpStream,
-    format: Format,
-    decoder: Decoder,
-    unread: Vec<u8>,
-}
-
-impl Peer {
-    fn dial(broker: &Broker) -> Self {
-        let socket = TcpStream::connect(&broker.address).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        Self { socket, format: Format::HANDSHAKE, decoder: Decoder::new(Format::HANDSHAKE), unread: Vec::new() }
-    }
-
-    fn greet(broker: &Broker) -> Self {
-        let (mut peer, ours) =
-            (Self::dial(broker), Options { max_frame_bytes: None, cache_size: None, ..Options::default() });
-        peer.write(&peer.encode(&Frame::one_way(WireFormatInfo::from(&ours))));
-        let Command::WireFormatInfo(theirs) = peer.read() else { panic!("no handshake") };
-        peer.format = ours.negotiate(&Options::try_from(&theirs).unwrap());
-        peer.decoder = Decoder::new(peer.format);
-        assert!(matches!(peer.read(), Command::BrokerInfo(_)));
-        peer
-    }
-
-    fn log_in(broker: &Broker, name: &str) -> Self {
-        let mut peer = Self::greet(broker);
-        peer.call(connection(name));
-        peer
-    }
-
-    fn encode(&self, frame: &Frame) -> Vec<u8> {
-        let mut output = Output::new();
-        Encoder::new(self.format).encode(frame, &mut output).unwrap();
-        output.copy_to_bytes(output.remaining()).into()
-    }
-
-    fn write(&self, bytes: &[u8]) {
-        (&self.socket).write_all(bytes).unwrap();
-    }
-
-    fn read(&mut self) -> Command {
-        loop {
-            if let Some((frame, bytes)) = self.decoder.decode(&self.unread).unwrap() {
-                self.unread.drain(..bytes);
-                return frame.command;
-            }
-            let mut chunk = [0; 65_536];
-            let count = self.socket.read(&mut chunk).unwrap();
-            assert!(count > 0, "the broker hung up");
-            self.unread.extend(&chunk[..count]);
-        }
-    }
-
-    fn call(&mut self, command: impl Into<Command>) {
-        self.write(&self.encode(&Frame::request(7, command)));
-        let reply = self.read();
-        assert!(matches!(reply, Command::Response(_)), "{reply:?}");
-    }
-
-    /// Expects to be cut off with a log line that names this peer and the cause.
-    fn expect_closed(mut self, broker: &Broker, cause: &str) {
-        let line = broker.logged(&format!("peer={}", self.socket.local_addr().unwrap()));
-        assert!(line.contains(cause), "{line}");
-        let outcome = self.socket.read_to_end(&mut Vec::new());
-        assert!(
-            outcome.as_ref().err().is_none_or(|error| error.kind() == std::io::ErrorKind::ConnectionReset),
-            "{outcome:?}"
-        );
-    }
-}
-
-fn connection(name: &str) -> ConnectionInfo {
-    ConnectionInfo { connection_id: ConnectionId { value: name.into() }, ..ConnectionInfo::default() }
-}
+use crate::broker::Broker;
+use crate::peer::{Peer, connection};
 
 fn message(bytes: usize) -> Envelope {
     let mut message = Message { destination: Destination::queue("q"), persistent: true, ..Message::default() };
@@ -122,7 +45,7 @@ fn a_bad_frame_closes_its_connection_and_no_other() {
         peer.write(bytes);
         peer.expect_closed(&broker, cause);
     }
-    let browser = Peer::dial(&broker);
+    let browser = Peer::dial(&broker.address);
     browser.write(b"GET / HTTP/1.1\r\n\r\n");
     browser.expect_closed(&broker, "bad frame");
     bystander.call(message(1));
@@ -147,11 +70,11 @@ fn nothing_is_served_before_login() {
     for (frame, cause) in
         [(Frame::one_way(message(1)), "out of turn"), (Frame::one_way(BrokerInfo::default()), "network connector")]
     {
-        let peer = Peer::greet(&broker);
+        let peer = Peer::greet(&broker.address);
         peer.write(&peer.encode(&frame));
         peer.expect_closed(&broker, cause);
     }
-    let peer = Peer::greet(&broker);
+    let peer = Peer::greet(&broker.address);
     peer.write(&(1_i32 << 20).to_be_bytes());
     peer.expect_closed(&broker, "65536");
 }
@@ -190,4 +113,22 @@ fn the_sender_of_an_oversized_message_is_told_before_the_close() {
     assert_eq!(refusal.correlation_id, 9);
     assert!(refusal.exception.to_string().contains("over the limit of 104857600"), "{}", refusal.exception);
     peer.expect_closed(&broker, "over the limit");
+}
+
+#[test]
+fn a_class_name_is_only_text_and_an_object_body_only_bytes() {
+    let data = tempdir().unwrap();
+    let broker = Broker::start(data.path());
+    let exception = Exception { class: "example.NoSuchClass".into(), ..Exception::default() };
+    let answer = ExceptionResponse { correlation_id: 1, exception: exception.clone() };
+    for command in [Command::from(answer), ConnectionError { exception, connection_id: None }.into()] {
+        for peer in [Peer::greet(&broker.address), Peer::log_in(&broker, "client")] {
+            peer.write(&peer.encode(&Frame::one_way(command.clone())));
+            peer.expect_closed(&broker, "out of turn");
+        }
+    }
+    let mut object = message(0);
+    Arc::make_mut(&mut object.message).body = Body::object(b"\xac\xed not an object"[..].into());
+    Peer::log_in(&broker, "sender").call(object.clone());
+    assert_eq!(receive(&broker).body, object.message.body);
 }

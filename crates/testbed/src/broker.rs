@@ -1,9 +1,12 @@
 use std::fs;
+use std::io::Write;
 use std::net::SocketAddr;
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::process::{Folder, Log, Process};
 use crate::{Certificates, Port, programs};
@@ -29,29 +32,45 @@ impl Kind {
 pub struct Builder {
     kind: Kind,
     port: Port,
+    stomp_port: Option<Port>,
     folder: Folder,
     scheme: &'static str,
     arguments: Vec<String>,
+    /// Towline's config file. Each setting adds tables at its end.
+    config: String,
 }
 
 impl Builder {
-    /// Admits only this user. For the Java brokers.
-    pub fn login(self, user: &str, password: &str) -> Self {
+    /// Admits only this user.
+    pub fn login(mut self, user: &str, password: &str) -> Self {
+        if self.kind == Kind::Towline {
+            self.config += &format!("[[user]]\nname = {user:?}\npassword-hash = {:?}\n", Broker::hash(password));
+            return self;
+        }
         self.java_setting("user", user).java_setting("password", password)
     }
 
-    /// Speaks only TLS, with the server's certificate. For the Java brokers.
-    pub fn tls(mut self, certificates: &Certificates) -> Self {
-        self.scheme = "ssl";
-        for store in ["server.p12", "roots.p12"] {
-            fs::copy(certificates.folder().join(store), self.folder.path().join(store)).unwrap();
-        }
-        self.java_setting("storePassword", Certificates::STORE_PASSWORD)
+    /// Speaks only TLS, with the server's certificate.
+    pub fn tls(self, certificates: &Certificates) -> Self {
+        self.secure(certificates, false)
     }
 
     /// As [`tls`](Self::tls), and admits only clients with a certificate from the same authority.
     pub fn mutual_tls(self, certificates: &Certificates) -> Self {
-        self.tls(certificates).java_setting("needClientAuth", "true")
+        self.secure(certificates, true)
+    }
+
+    /// Gives Towline a config file, which [`Broker::reload`] replaces.
+    pub fn config(mut self, text: &str) -> Self {
+        assert_eq!(self.kind, Kind::Towline, "only Towline takes a config file");
+        self.config.insert_str(0, &format!("{text}\n"));
+        self
+    }
+
+    /// Has Towline listen for STOMP too, without TLS.
+    pub fn stomp(mut self) -> Self {
+        let address = self.stomp_port.insert(Port::reserve()).address();
+        self.flags(&["--stomp", &address.to_string()])
     }
 
     /// Adds `NAME=VALUE&…` to the URL that a Java broker listens on, as in `wireFormat.maxFrameSize=65536`.
@@ -68,6 +87,9 @@ impl Builder {
 
     /// Gives the broker its port and folder, but leaves it down until [`Broker::restart`].
     pub fn stopped(self) -> Broker {
+        if !self.config.is_empty() {
+            fs::write(self.config_file(), &self.config).unwrap();
+        }
         Broker { running: Mutex::default(), setup: self }
     }
 
@@ -76,6 +98,29 @@ impl Builder {
         let broker = self.stopped();
         broker.restart();
         broker
+    }
+
+    fn secure(mut self, certificates: &Certificates, is_mutual: bool) -> Self {
+        let (address, password) = (self.port.address(), Certificates::STORE_PASSWORD);
+        self.scheme = "ssl";
+        for store in ["server.p12", "roots.p12"] {
+            fs::copy(certificates.folder().join(store), self.folder.path().join(store)).unwrap();
+        }
+        if self.kind != Kind::Towline {
+            let builder = self.java_setting("storePassword", password);
+            return if is_mutual { builder.java_setting("needClientAuth", "true") } else { builder };
+        }
+        self.config += &format!("[[tls-listener]]\nprotocol = 'openwire'\naddress = '{address}'\n");
+        self.config += &format!("keystore = 'server.p12'\nkeystore-password = '{password}'\n");
+        if is_mutual {
+            self.config += "client-certificates = 'required'\n";
+            self.config += &format!("truststore = 'roots.p12'\ntruststore-password = '{password}'\n");
+        }
+        self
+    }
+
+    fn config_file(&self) -> PathBuf {
+        self.folder.path().join("towline.toml")
     }
 
     fn java_setting(mut self, name: &str, value: &str) -> Self {
@@ -92,9 +137,13 @@ impl Builder {
             Kind::Artemis => programs::artemis("ArtemisBroker"),
         };
         match self.kind {
+            Kind::Towline if self.scheme == "ssl" => command.arg("serve"),
             Kind::Towline => command.args(["serve", "--openwire", &address.to_string()]),
             Kind::Classic | Kind::Artemis => command.arg(format!("port={}", address.port())),
         };
+        if !self.config.is_empty() {
+            command.arg("--config").arg(self.config_file());
+        }
         command.args(&self.arguments).current_dir(self.folder.path());
         command
     }
@@ -114,7 +163,18 @@ impl Broker {
 
     /// For a broker with options.
     pub fn builder(kind: Kind) -> Builder {
-        Builder { kind, port: Port::reserve(), folder: Folder::new(), scheme: "tcp", arguments: Vec::new() }
+        let (port, folder) = (Port::reserve(), Folder::new());
+        Builder { kind, port, stomp_port: None, folder, scheme: "tcp", arguments: Vec::new(), config: String::new() }
+    }
+
+    /// What `towline hash-password` makes of a password.
+    pub fn hash(password: &str) -> String {
+        let mut command = programs::towline();
+        let mut child = command.arg("hash-password").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(password.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success(), "the password should be hashed");
+        String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
     }
 
     /// The one broker of this kind that all the tests of a process share. Do not kill it.
@@ -133,6 +193,11 @@ impl Broker {
         self.setup.port.address()
     }
 
+    /// Where it listens for STOMP.
+    pub fn stomp_address(&self) -> SocketAddr {
+        self.setup.stomp_port.as_ref().expect("the broker should listen for STOMP").address()
+    }
+
     /// `tcp://127.0.0.1:PORT`, or `ssl://…` with TLS.
     pub fn url(&self) -> String {
         format!("{}://{}", self.setup.scheme, self.address())
@@ -148,6 +213,15 @@ impl Broker {
         self.kill();
         *self.running.lock() = Some(Process::start(self.setup.command()));
         self.await_log("listening for OpenWire");
+    }
+
+    /// Replaces Towline's whole config file and sends SIGHUP. Returns whether the file was taken on.
+    pub fn reload(&self, config: &str) -> bool {
+        fs::write(self.setup.config_file(), config).unwrap();
+        let seen = self.log().len();
+        kill_process(Pid::from_raw(self.process_id().cast_signed()).unwrap(), Signal::HUP).unwrap();
+        self.running_log().await_any(seen, &["INFO reloaded", "the reload failed", "no config file"]);
+        self.log()[seen..].contains("INFO reloaded")
     }
 
     /// The running process's id.

@@ -82,6 +82,11 @@ impl Log {
         self.await_that(text, |written| written.text.contains(text));
     }
 
+    /// Waits until one of the texts comes after the first `seen` bytes.
+    pub(crate) fn await_any(&self, seen: usize, texts: &[&str]) {
+        self.await_that(&texts.join(" or "), |written| texts.iter().any(|text| written.text[seen..].contains(text)));
+    }
+
     fn await_that(&self, event: &str, happened: impl Fn(&Written) -> bool) {
         let mut written = self.written.lock();
         let pending = |written: &mut Written| !written.ended && !happened(written);

@@ -38,6 +38,8 @@ fn offer(frame_bytes: usize) -> Options {
 }
 
 /// Serves a connection until it ends, and logs why it did.
+///
+/// The steps before login and after the end are boxed, or every connection's task would keep room for them for life.
 pub(crate) async fn serve(reader: impl AsyncRead + Unpin, writer: impl AsyncWrite + Send + 'static, visit: Visit) {
     let mut connection = Connection {
         link: Link::new(writer, Encoder::new(Format::HANDSHAKE), visit.service.broker.clock().clone()),
@@ -53,18 +55,7 @@ pub(crate) async fn serve(reader: impl AsyncRead + Unpin, writer: impl AsyncWrit
         why = visit.dismissed() => End::Dismissed(why),
     };
     end.log(visit.peer, connection.commands.as_ref().map(|commands| &commands.client));
-    let is_orderly = match &end {
-        End::Decode(error) => connection.refuse_oversized(error).await.is_some(),
-        End::Dismissed(Dismissal::Revoked) => {
-            let refusal = events::exception(&denied("the login is no longer valid"));
-            connection.link.send(&Frame::one_way(events::complaint(refusal)));
-            true
-        }
-        other => matches!(other, End::Goodbye | End::Dismissed(_) | End::HungUp),
-    };
-    if is_orderly && let Some(commands) = &mut connection.commands {
-        timeout(FAREWELL_LIMIT, connection.link.wind_down(&mut commands.client)).await.ok();
-    }
+    Box::pin(connection.part(end)).await;
 }
 
 struct Connection<'a, R> {
@@ -81,14 +72,13 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
     async fn run(&mut self) -> Result<Infallible, End> {
         let Limits { frame_bytes, frame_bytes_before_login, login_timeout, .. } = self.visit.limits();
         self.decoder.limit_frames(Some(frame_bytes_before_login));
-        let greeting = timeout_at(self.visit.login_deadline(), self.shake_hands(frame_bytes));
+        let greeting = Box::pin(timeout_at(self.visit.login_deadline(), self.shake_hands(frame_bytes)));
         let mut is_lazy = greeting.await.map_err(|_| End::NoLogin(login_timeout))??;
         // A resource adapter closes its connection and opens it again on the same socket.
         loop {
             self.decoder.limit_frames(Some(frame_bytes_before_login));
-            let client = self.log_in(is_lazy).await?;
+            self.commands = Some(Commands::new(Box::pin(self.log_in(is_lazy)).await?));
             self.decoder.limit_frames(Some(frame_bytes));
-            self.commands = Some(Commands::new(client));
             self.converse().await?;
             while !self.is_wound_down() {
                 let may_read = self.inlet.unread().len() < frame_bytes_before_login;
@@ -194,6 +184,22 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
             }
         }
         Ok(())
+    }
+
+    /// Gives a client that may still be listening its last answers.
+    async fn part(&mut self, end: End) {
+        let is_orderly = match &end {
+            End::Decode(error) => self.refuse_oversized(error).await.is_some(),
+            End::Dismissed(Dismissal::Revoked) => {
+                let refusal = events::exception(&denied("the login is no longer valid"));
+                self.link.send(&Frame::one_way(events::complaint(refusal)));
+                true
+            }
+            other => matches!(other, End::Goodbye | End::Dismissed(_) | End::HungUp),
+        };
+        if is_orderly && let Some(commands) = &mut self.commands {
+            timeout(FAREWELL_LIMIT, self.link.wind_down(&mut commands.client)).await.ok();
+        }
     }
 
     /// Tells the sender of an oversized message why it failed. Otherwise a failover client would take the close for a

@@ -1,0 +1,43 @@
+use crate::clients::{Client, assert_refused, over_both_protocols, start, users};
+
+over_both_protocols!(
+    only_the_right_password_is_let_in_and_none_is_logged,
+    a_message_names_the_user_who_sent_it,
+    with_no_users_anyone_is_let_in_as_anonymous,
+);
+
+fn only_the_right_password_is_let_in_and_none_is_logged<C: Client>() {
+    let broker = start(&users(&["shop", "clerk"]));
+    // The second round meets remembered verdicts.
+    for _ in 0..2 {
+        C::of(&broker, "shop");
+        for (user, password) in
+            [("shop", "clerk secret"), ("shop", ""), ("clerk", "shop secret"), ("shop secret", "shop")]
+        {
+            let refusal = C::log_in(&broker, user, password).err().unwrap();
+            assert!(refusal.contains("the user name or the password is wrong") && !refusal.contains("secret"));
+        }
+    }
+    assert_refused(C::log_in(&broker, "", ""), "a user name and a password are required");
+    broker.await_log("are required");
+    assert!(broker.log().contains("user=\"clerk\"") && !broker.log().contains("secret"), "{}", broker.log());
+}
+
+fn a_message_names_the_user_who_sent_it<C: Client>() {
+    let broker = start(&format!("allow-anonymous = true\n{}", users(&["shop"])));
+    assert_refused(C::log_in(&broker, "shop", "guess"), "wrong");
+    let mut receiver = C::of(&broker, "");
+    receiver.subscribe("orders").unwrap();
+    for (user, stamp) in [("shop", Some("shop")), ("", None)] {
+        C::of(&broker, user).send("orders", "hello").unwrap();
+        assert_eq!(receiver.receive().unwrap().user.as_deref(), stamp);
+    }
+}
+
+fn with_no_users_anyone_is_let_in_as_anonymous<C: Client>() {
+    let broker = start("stamp-user-id = true");
+    let mut client = C::of(&broker, "admin");
+    client.subscribe("orders").unwrap();
+    client.send("orders", "hello").unwrap();
+    assert_eq!(client.receive().unwrap().user, None);
+}
