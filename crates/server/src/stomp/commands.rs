@@ -1,6 +1,7 @@
 //! From the frames of a connection that is logged in to calls on the broker.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::Arc;
 
 use towline_broker::{Client, Clock, Error, ErrorKind, LastDelivered, Receipt, TransactionId};
@@ -9,7 +10,7 @@ use towline_stomp::{Command, Frame, Version};
 
 use super::ledger::{Answer, Sequel, SharedLedger, Taken};
 use super::names::Names;
-use super::{illegal, incoming, required};
+use super::{illegal, incoming, required, subscriptions};
 
 /// The one session of a STOMP connection has this number in ActiveMQ, and message ids show it.
 const SESSION: i64 = -1;
@@ -25,6 +26,8 @@ pub(super) struct Commands {
     pub(super) transactions: HashMap<Box<str>, Transaction>,
     last_transaction: i64,
     last_message: i64,
+    /// The next frame has been put off once.
+    has_waited: bool,
     clock: Clock,
     max_message_bytes: usize,
 }
@@ -50,13 +53,23 @@ impl Commands {
             transactions: HashMap::new(),
             last_transaction: 0,
             last_message: 0,
+            has_waited: false,
             clock,
             max_message_bytes: max_bytes,
         }
     }
 
+    /// Returns false if the frame is put off, to be brought again when the ledger is ready.
+    ///
     /// As in ActiveMQ, a frame that is refused gets an `ERROR` and leaves the connection open.
-    pub(super) fn handle(&mut self, frame: &Frame) {
+    pub(super) fn handle(&mut self, frame: &Frame) -> bool {
+        // It must see what this connection has sent just before, which may still be on its way to the disk.
+        if subscriptions::looks_back(frame) && !mem::take(&mut self.has_waited) {
+            self.has_waited = true;
+            let receipt = self.ledger.lock().fall_behind();
+            self.client.answer(receipt, Ok(()));
+            return false;
+        }
         let outcome = match frame.command {
             Command::Send => self.send(frame),
             Command::Ack | Command::Nack => self.acknowledge(frame),
@@ -71,6 +84,7 @@ impl Commands {
         if let Err(failure) = outcome {
             self.answer_in_turn(frame, Answer { failure: Some(failure), ..Answer::default() });
         }
+        true
     }
 
     /// A receipt to pass to the broker, unless nothing would come of it.

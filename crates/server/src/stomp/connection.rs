@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{timeout, timeout_at};
-use towline_stomp::{Command, Decoder, Frame, Limits, Version};
+use towline_stomp::{Command, Decoder, Limits, Version};
 
 use super::commands::Commands;
 use super::events::Stomp;
@@ -86,12 +86,8 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         // A batch of frames for each turn.
         while !commands.client.is_closed() {
             commands.settle_written();
-            let mut handle = |frame: Frame| {
-                commands.handle(&frame);
-                !commands.client.is_closed()
-            };
-            while next_frame(&mut self.inlet, &mut self.decoder, &mut handle)? == Some(true) {}
-            let may_read = End::may_read(commands.client.flush())? && self.ledger.lock().has_room();
+            let is_ready = self.ledger.lock().is_ready() && handle_batch(&mut self.inlet, &mut self.decoder, commands)?;
+            let may_read = End::may_read(commands.client.flush())? && is_ready;
             if self.inlet.is_saturated() {
                 tokio::task::yield_now().await;
             }
@@ -100,7 +96,7 @@ impl<R: AsyncRead + Unpin> Connection<R> {
             }
         }
         while !(commands.client.wind_down() && self.link.is_drained()) {
-            self.inlet.consume(self.inlet.unread().len());
+            self.inlet.leave(0);
             stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
         }
         Err(End::Goodbye)
@@ -108,15 +104,18 @@ impl<R: AsyncRead + Unpin> Connection<R> {
 
     async fn greeting(&mut self) -> Result<Greeting, End> {
         loop {
-            let read = |frame: Frame| {
+            let mut rest = self.inlet.unread();
+            let greeting = self.decoder.decode(&mut rest).map(|frame| {
+                let frame = frame?;
                 self.refused_receipt = frame.header("receipt").map(Into::into);
-                match frame.command {
-                    Command::Connect => Ok(Greeting::read(&frame)?),
+                Some(match frame.command {
+                    Command::Connect => Greeting::read(&frame).map_err(End::Refused),
                     Command::Disconnect => Err(End::Goodbye),
                     _ => Err(illegal("the first frame must be CONNECT or STOMP").into()),
-                }
-            };
-            if let Some(greeting) = next_frame(&mut self.inlet, &mut self.decoder, read)? {
+                })
+            });
+            self.inlet.leave(rest.len());
+            if let Some(greeting) = greeting? {
                 return greeting;
             }
             stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
@@ -155,7 +154,7 @@ impl<R: AsyncRead + Unpin> Connection<R> {
     async fn linger(&mut self) -> Result<(), End> {
         self.link.shut_down().await?;
         loop {
-            self.inlet.consume(self.inlet.unread().len());
+            self.inlet.leave(0);
             if self.inlet.fill().await? == 0 {
                 return Ok(());
             }
@@ -163,14 +162,22 @@ impl<R: AsyncRead + Unpin> Connection<R> {
     }
 }
 
-/// Passes the next frame to `handle`, if it has wholly arrived.
-fn next_frame<T>(
+/// Handles the frames that have wholly arrived, and returns false if one is put off.
+fn handle_batch(
     inlet: &mut Inlet<impl AsyncRead + Unpin>,
     decoder: &mut Decoder,
-    handle: impl FnOnce(Frame) -> T,
-) -> Result<Option<T>, End> {
-    let mut rest = inlet.unread();
-    let handled = decoder.decode(&mut rest).map(|frame| frame.map(handle));
-    inlet.consume(inlet.unread().len() - rest.len());
-    Ok(handled?)
+    commands: &mut Commands,
+) -> Result<bool, End> {
+    while !commands.client.is_closed() {
+        let mut rest = inlet.unread();
+        let handled = decoder.decode(&mut rest).map(|frame| frame.map(|frame| commands.handle(&frame)));
+        if handled == Ok(Some(false)) {
+            return Ok(false);
+        }
+        inlet.leave(rest.len());
+        if handled?.is_none() {
+            break;
+        }
+    }
+    Ok(true)
 }

@@ -93,6 +93,7 @@ impl Stomp {
                 early.into_iter().flatten().for_each(|event| self.event(event, ledger, output));
             }
             Sequel::Restore(taken) if answer.failure.is_some() => ledger.restore(taken),
+            Sequel::CatchUp => ledger.catch_up(),
             Sequel::Restore(_) | Sequel::Nothing => {}
         }
     }

@@ -23,7 +23,10 @@ pub(super) struct Ledger {
     answers: BTreeMap<u64, Answer>,
     last_answer: u64,
     answer_bytes: usize,
-    was_full: bool,
+    /// A frame is put off until the broker has caught up with those before it.
+    is_behind: bool,
+    /// The connection's task waits for room, or for that.
+    is_awaited: bool,
     /// What is to be acknowledged on the client's behalf, once its frame is written.
     settlements: Vec<Settlement>,
     written_settlements: usize,
@@ -87,6 +90,8 @@ pub(super) enum Sequel {
     Start(i64),
     /// If the commit fails, these are the client's to acknowledge again.
     Restore(Vec<Taken>),
+    /// The frame that was put off may follow.
+    CatchUp,
 }
 
 impl Answer {
@@ -122,9 +127,20 @@ impl Ledger {
         self.answers.insert(key, answer);
     }
 
-    pub(super) fn has_room(&mut self) -> bool {
-        self.was_full = self.answer_bytes >= ANSWER_LIMIT_BYTES;
-        !self.was_full
+    /// Returns the receipt that lets the connection's frames go on.
+    pub(super) fn fall_behind(&mut self) -> Receipt {
+        self.is_behind = true;
+        self.owe(Answer { sequel: Sequel::CatchUp, ..Answer::default() })
+    }
+
+    pub(super) fn catch_up(&mut self) {
+        (self.is_behind, self.is_awaited) = (false, true);
+    }
+
+    /// Whether more frames may be handled. If not, the connection's task is woken when that may have changed.
+    pub(super) fn is_ready(&mut self) -> bool {
+        self.is_awaited = self.is_behind || self.answer_bytes >= ANSWER_LIMIT_BYTES;
+        !self.is_awaited
     }
 
     pub(super) fn restore(&mut self, taken: Vec<Taken>) {
@@ -141,7 +157,7 @@ impl Ledger {
 
     /// Notes that all frames so far are written, and returns whether that gives the connection's task work.
     pub(super) fn note_written(&mut self) -> bool {
-        mem::replace(&mut self.written_settlements, self.settlements.len()) < self.settlements.len() || self.was_full
+        mem::replace(&mut self.written_settlements, self.settlements.len()) < self.settlements.len() || self.is_awaited
     }
 
     pub(super) fn take_written_settlements(&mut self) -> Vec<Settlement> {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use towline_broker::{Error, LastDelivered, Subscribe};
 use towline_message::{ConsumerId, Destination, Text};
-use towline_stomp::{Frame, Version};
+use towline_stomp::{Command, Frame, Version};
 
 use super::commands::Commands;
 use super::ledger::{AckMode, Answer, Sequel, Subscription};
@@ -13,6 +13,7 @@ use super::{illegal, is_true, required, transform};
 use crate::prefetch::default_prefetch;
 
 const DURABLE_NAME: &str = "activemq.subscriptionName";
+const RETROACTIVE: &str = "activemq.retroactive";
 /// Headers are all text, so a selector must be told to compare them with numbers and booleans.
 const CONVERT_STRINGS: &str = "convert_string_expressions:";
 
@@ -52,7 +53,7 @@ impl Commands {
         })?;
         // STOMP cannot pull, so a consumer without a prefetch would get nothing.
         if prefetch == 0 {
-            self.client.set_prefetch(&self.consumer_id(consumer), 1);
+            self.client.set_prefetch(&self.consumer_id(consumer), 1, |_| false);
         }
         if let Some(id) = id {
             self.consumers.entry(id).or_default().push(consumer);
@@ -109,8 +110,12 @@ impl Commands {
     }
 }
 
+/// Whether the frame opens a subscription that takes a view of what was sent before it.
+pub(super) fn looks_back(frame: &Frame) -> bool {
+    frame.command == Command::Subscribe && (is_browser(frame) || flag(frame, RETROACTIVE))
+}
+
 fn request(frame: &Frame, id: ConsumerId, destination: Destination) -> Subscribe {
-    let flag = |name| frame.header(name).is_some_and(is_true);
     let selector = frame.header("selector").filter(|selector| !selector.trim().is_empty());
     let selector = selector.map(|selector| format!("{CONVERT_STRINGS}{selector}").into());
     let prefetch = number(frame, "activemq.prefetchSize");
@@ -121,14 +126,22 @@ fn request(frame: &Frame, id: ConsumerId, destination: Destination) -> Subscribe
         has_default_prefetch: prefetch.is_none(),
         selector: frame.header("activemq.selector").map(Text::from).or(selector),
         durable_name: frame.header(DURABLE_NAME).map(Text::from),
-        no_local: flag("activemq.noLocal"),
-        browser: flag("browser") || flag("activemq.browser"),
-        exclusive: flag("activemq.exclusive"),
+        no_local: flag(frame, "activemq.noLocal"),
+        browser: is_browser(frame),
+        exclusive: flag(frame, "activemq.exclusive"),
         priority: number(frame, "activemq.priority").unwrap_or(0),
-        retroactive: flag("activemq.retroactive"),
+        retroactive: flag(frame, RETROACTIVE),
         pending_limit: number(frame, "activemq.maximumPendingMessageLimit").filter(|&limit| limit > 0),
     };
     Subscribe { prefetch: prefetch.unwrap_or(default_prefetch(&request)), ..request }
+}
+
+fn is_browser(frame: &Frame) -> bool {
+    flag(frame, "browser") || flag(frame, "activemq.browser")
+}
+
+fn flag(frame: &Frame, name: &str) -> bool {
+    frame.header(name).is_some_and(is_true)
 }
 
 /// ActiveMQ passes over a value that it cannot read, so an application that works may have one.
