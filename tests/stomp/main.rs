@@ -1,0 +1,10 @@
+//! The real binary, spoken to in STOMP over bare sockets.
+
+mod acks;
+mod connecting;
+mod messages;
+mod peer;
+mod refusals;
+mod subscriptions;
+mod transactions;
+mod transformations;
