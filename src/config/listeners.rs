@@ -75,7 +75,8 @@ fn own_certificate(table: &Table) -> Result<ServerCertificate, Problem> {
     table.forbid(&["keystore-password"], "needs `keystore`")?;
     let key = if table.has("key") { "key" } else { "certificate" };
     ServerCertificate::from_pem(&table.file("certificate")?, &table.file(key)?).map_err(|error| {
-        unusable(table, if matches!(error, TlsError::NoKey | TlsError::WrongKey) { key } else { "certificate" })(error)
+        let is_keys_fault = matches!(error, TlsError::NoKey | TlsError::WrongKey | TlsError::KindOfKey);
+        unusable(table, if is_keys_fault { key } else { "certificate" })(error)
     })
 }
 

@@ -1,6 +1,6 @@
 use std::io::{Read, Write};
 
-use towline_openwire::{Command, Frame, KeepAliveInfo};
+use towline_openwire::{Frame, KeepAliveInfo};
 
 use crate::clients::{Client, Stomp, assert_refused, dial, over_both_protocols, start};
 use crate::peer::{Peer, connection};
@@ -56,7 +56,7 @@ fn a_stranger_has_a_deadline<C: Client>() {
 fn keep_alives_do_not_put_off_the_deadline_of_a_lazy_login() {
     let broker = start("limits.lazy-login-timeout = '300ms'");
     let mut peer = Peer::greet(broker.address());
-    let keep_alive = peer.encode(&Frame::request(1, Command::from(KeepAliveInfo {})));
+    let keep_alive = peer.encode(&Frame::request(1, KeepAliveInfo {}));
     while peer.socket.write_all(&keep_alive).is_ok() && peer.socket.read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
     broker.await_log("did not log in within 300ms");
 }
@@ -78,5 +78,5 @@ fn stomp_headers_and_open_transactions_are_counted() {
     client.call("BEGIN\ntransaction:a", "").unwrap();
     assert_refused(client.call("BEGIN\ntransaction:b", ""), "the limit of 1");
     client.call("SEND\ndestination:q\na:1\nb:2", "").unwrap();
-    assert_refused(client.call("SEND\ndestination:q\na:1\nb:2\nc:3", ""), "4");
+    assert_refused(client.call("SEND\ndestination:q\na:1\nb:2\nc:3", ""), "the limit of 4 headers");
 }

@@ -8,6 +8,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 use rustls::server::VerifierBuilderError;
 use rustls::sign::CertifiedKey;
 use rustls::{InconsistentKeys, RootCertStore};
+use x509_cert::Certificate;
+use x509_cert::der::{Any, Decode, Encode, Tag, TagNumber, Tagged};
 
 /// How a Java keystore in the older JKS format begins.
 const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
@@ -22,6 +24,8 @@ pub enum TlsError {
     NoKey,
     #[error("the key does not belong to the first certificate")]
     WrongKey,
+    #[error("the key must be the certificate's, and RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519")]
+    KindOfKey,
     #[error("this is a JKS store; convert it with keytool -importkeystore -deststoretype PKCS12")]
     Jks,
     #[error("the password is wrong, or this is not a PKCS#12 store ({0})")]
@@ -56,8 +60,10 @@ impl ServerCertificate {
     }
 
     fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, TlsError> {
+        let key = chain.first().and_then(|own| with_public_half(&key, own)).unwrap_or(key);
         match CertifiedKey::from_der(chain, key, &super::provider()) {
             Err(rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => Err(TlsError::WrongKey),
+            Err(rustls::Error::General(_)) => Err(TlsError::KindOfKey),
             other => Ok(Self(other?)),
         }
     }
@@ -83,6 +89,21 @@ impl Authorities {
         certificates.into_iter().try_for_each(|certificate| roots.add(certificate))?;
         Ok(Self(Arc::new(roots)))
     }
+}
+
+/// Java leaves the public half out of an elliptic-curve key (RFC 5915), and `ring` needs it. None for any other key.
+fn with_public_half(key: &PrivateKeyDer, certificate: &[u8]) -> Option<PrivateKeyDer<'static>> {
+    let public_half = Tag::ContextSpecific { constructed: true, number: TagNumber(1) };
+    let PrivateKeyDer::Pkcs8(key) = key else { return None };
+    let wrapper = Vec::<Any>::from_der(key.secret_pkcs8_der()).ok()?;
+    let mut fields = Vec::<Any>::from_der(wrapper.get(2)?.value()).ok()?;
+    if fields.get(1)?.tag() != Tag::OctetString || fields.last()?.tag() == public_half {
+        return None;
+    }
+    let certificate = Certificate::from_der(certificate).ok()?;
+    let point = certificate.tbs_certificate().subject_public_key_info().subject_public_key.to_der().ok()?;
+    fields.push(Any::new(public_half, point).ok()?);
+    Some(PrivateKeyDer::Sec1(fields.to_der().ok()?.into()))
 }
 
 fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
