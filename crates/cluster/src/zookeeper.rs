@@ -1,11 +1,11 @@
 //! A directory that follows the children of a ZooKeeper node.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures_util::TryFutureExt;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::sleep;
 use towline_zookeeper::{Url, ZooKeeper};
 
 use crate::directory::Shared;
@@ -14,9 +14,8 @@ use crate::{BoxError, Directory, Member, ParseError};
 /// How long ZooKeeper may take over the first list.
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// How often it is asked whether it is there, and how long it may take to say so. This is below a call's default
-/// deadline, so that a call that waited in vain for the first list can say why.
-const CHECK_TIMEOUT: Duration = Duration::from_millis(500);
+/// The pause before a first list that failed is asked for again.
+const LIST_PAUSE: Duration = Duration::from_secs(1);
 
 impl<S: Send + Sync + 'static> Directory<S> {
     /// Follows the children of the node at `zookeeper://host:port[,host:port…]/path`, in a task that ends with the
@@ -56,36 +55,44 @@ struct Feeder<S, F> {
 impl<S, F: FnMut(&str, &[u8]) -> Result<Member<S>, BoxError>> Feeder<S, F> {
     async fn follow(mut self, url: &Url) {
         let zookeeper = ZooKeeper::start(url, LIST_TIMEOUT);
-        let checker = zookeeper.with_timeout(CHECK_TIMEOUT);
-        let mut checks = interval(CHECK_TIMEOUT);
-        checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        // A view is silent while ZooKeeper is away, so only asking tells that apart from a list that has not changed.
-        let mut check = async || {
-            checks.tick().await;
-            checker.read(url.path()).await
-        };
-
+        let mut outage = zookeeper.watch_outage();
         let directory = self.directory.clone();
-        let report = |error| tell(&directory, |directory| directory.set_unreachable(error));
-
-        let mut view = loop {
-            match check().and_then(|_| zookeeper.watch_entries(url.path())).await {
-                Ok(view) => break view,
-                Err(error) => report(error),
+        let report = |cause: Option<String>| {
+            if let Some(cause) = cause {
+                tell(&directory, |directory| directory.set_unreachable(cause));
             }
         };
-        loop {
-            let entries = view.borrow_and_update().clone();
-            self.publish(entries);
-            tokio::select! {
-                Ok(()) = view.changed() => {}
-                () = async {
-                    while check().await.is_ok() {}
-                    while let Err(error) = check().await {
-                        report(error);
-                    }
-                } => {}
+
+        let mut first_list = pin!(async {
+            loop {
+                match zookeeper.watch_entries(url.path()).await {
+                    Ok(view) => return view,
+                    Err(error) => report(Some(error.to_string())),
+                }
+                sleep(LIST_PAUSE).await;
             }
+        });
+        let mut view = loop {
+            report(outage.borrow_and_update().clone());
+            tokio::select! {
+                view = &mut first_list => break view,
+                Ok(()) = outage.changed() => {}
+            }
+        };
+        let mut list_is_new = true;
+        loop {
+            let cause = outage.borrow_and_update().clone();
+            // The end of an outage needs a list too, even the same one.
+            if list_is_new || cause.is_none() {
+                let entries = view.borrow_and_update().clone();
+                self.publish(entries);
+            }
+            report(cause);
+            list_is_new = tokio::select! {
+                Ok(()) = view.changed() => true,
+                Ok(()) = outage.changed() => false,
+                else => return,
+            };
         }
     }
 

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use zookeeper_client::{self as zk, Client, SessionState};
 
-use crate::{Error, Url};
+use crate::{Error, Url, View};
 
 /// How long ZooKeeper is asked to keep the announcements of a process that has fallen silent.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,6 +30,15 @@ pub struct ZooKeeper {
 enum Link {
     Up(Client),
     Down { cause: String },
+}
+
+impl Link {
+    fn outage(&self) -> Option<String> {
+        match self {
+            Self::Up(_) => None,
+            Self::Down { cause } => Some(cause.clone()),
+        }
+    }
 }
 
 impl ZooKeeper {
@@ -59,6 +68,26 @@ impl ZooKeeper {
     #[must_use]
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         Self { link: self.link.clone(), timeout }
+    }
+
+    /// Follows why no session is connected, which is `None` while one is. The other views do not tell of that.
+    /// A server that falls silent is noticed within half of the session's timeout.
+    pub fn watch_outage(&self) -> View<Option<String>> {
+        let mut zookeeper = self.clone();
+        let (sender, view) = watch::channel(zookeeper.link.borrow_and_update().outage());
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    () = sender.closed() => return,
+                    () = zookeeper.interrupted() => {}
+                }
+                let outage = zookeeper.link.borrow_and_update().outage();
+                if *sender.borrow() != outage {
+                    sender.send_replace(outage);
+                }
+            }
+        });
+        view
     }
 
     /// A node's data, or `None` if there is no such node.
@@ -94,10 +123,7 @@ impl ZooKeeper {
 
     pub(crate) async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         timeout(self.timeout, work).await.unwrap_or_else(|_| {
-            let cause = match &*self.link.borrow() {
-                Link::Up(_) => "connected, but with no answer".into(),
-                Link::Down { cause } => cause.clone(),
-            };
+            let cause = self.link.borrow().outage().unwrap_or_else(|| "connected, but with no answer".into());
             Err(Error::Unreachable { timeout: self.timeout, cause })
         })
     }

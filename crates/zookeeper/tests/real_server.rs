@@ -101,7 +101,18 @@ async fn views_and_announcements_outlive_a_restart_and_an_expiry() {
     assert_eq!(server.owner("/app/workers/me"), None);
 }
 
-/// Dubbo's fault 5125: a provider took the node of its dead session for its own, and vanished with it.
+#[tokio::test(flavor = "multi_thread")]
+async fn an_outage_is_told_even_if_the_server_only_falls_silent() {
+    let network = Proxy::start(testbed::ZooKeeper::shared().address());
+    let mut outage = connect(&format!("zookeeper://{}", network.address())).await.watch_outage();
+    assert_eq!(*outage.borrow(), None);
+    network.black_hole();
+    becomes(&mut outage, Some(format!("{}: the connection was lost", network.address()))).await;
+    network.heal();
+    becomes(&mut outage, None).await;
+}
+
+/// A Dubbo provider once took the node of its dead session for its own, and vanished with it.
 #[tokio::test(flavor = "multi_thread")]
 async fn an_announcement_does_not_vanish_with_the_session_before_it() {
     let server = testbed::ZooKeeper::shared();

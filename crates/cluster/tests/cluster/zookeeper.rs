@@ -58,7 +58,14 @@ async fn a_directory_follows_zookeeper_through_its_absence() {
     cluster.set_overrides(Settings::new().timeout(PATIENCE));
     cluster.call(ask("get")).await.unwrap();
 
+    // The outage ends although the list is the same.
     server.restart();
+    let ended = async {
+        while cluster.pick(&nobody, &[]).unwrap_err().to_string().contains("which is unreachable") {
+            poll.tick().await;
+        }
+    };
+    timeout(PATIENCE, ended).await.unwrap();
     server.put("/members/b", "100");
     server.delete("/members/c");
     becomes(&directory, "ab").await;
