@@ -8,8 +8,8 @@ use tokio::time::Instant;
 
 /// How many retries and hedges a cluster may make: a bucket that calls and time fill, and that starts full.
 ///
-/// A retry is free if it cannot add to an overload: the request was never sent, or it moves from a member that is down
-/// to one that is not.
+/// One is free if it cannot add to an overload: the request was never sent, or it moves from a member that is down or
+/// frozen to one that is doing well.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Budget {

@@ -43,16 +43,27 @@ struct Setback {
 impl Setback {
     /// Whether a retry on `next` leaves the load on working members as it would be had the failed one not been listed.
     /// Such a retry cannot feed an avalanche, and the death of a busy member calls for more than any budget holds.
-    fn retry_is_free<S>(&self, next: &Candidate<S>) -> bool {
-        let elsewhere = !Arc::ptr_eq(&self.health, &next.health) && !next.health.is_failing();
-        match self.kind {
+    fn retry_is_free<S>(&self, next: &Candidate<S>, now: Instant) -> bool {
+        let Self { kind, began, status, health } = self;
+        let elsewhere = || !Arc::ptr_eq(health, &next.health) && next.is_sound(now);
+        match kind {
             Kind::NotSent => true,
-            Kind::Lost => elsewhere,
+            Kind::Lost => elsewhere(),
             // When all are stalled or slow, none overtakes. When all are overloaded, each still answers now and then.
-            Kind::TimedOut => next.health.has_overtaken(self.began) && !self.health.answered_after(self.began),
-            _ => elsewhere && (!self.status.is_available() || self.health.is_failing()),
+            Kind::TimedOut => {
+                next.health.has_overtaken(*began) && !health.answered_after(*began)
+                    || escapes_freeze(health, *began, next, now)
+            }
+            _ => elsewhere() && (!status.is_available() || health.is_failing()),
         }
     }
+}
+
+/// Whether the member of an attempt has frozen since that `began`, while `next` has gone on. It may have answered older
+/// attempts first, so only the later half of the wait must be silent.
+fn escapes_freeze<S>(health: &Health, began: Instant, next: &Candidate<S>, now: Instant) -> bool {
+    let frozen = health.is_failing() && !health.answered_after(began + (now - began) / 2);
+    frozen && next.is_sound(now) && next.health.has_overtaken(began)
 }
 
 impl<'a, S, R: Request> Call<'a, S, R> {
@@ -97,7 +108,7 @@ impl<'a, S, R: Request> Call<'a, S, R> {
 
     pub(crate) fn lease(&mut self, route: Arc<Route<S>>, index: usize, now: Instant) -> Lease<S> {
         self.launched += 1;
-        Lease::new(route, index, now)
+        Lease::new(route, index, self.launched, now)
     }
 
     /// Settles a lease by its attempt's result.
@@ -155,23 +166,24 @@ impl<'a, S, R: Request> Call<'a, S, R> {
         let now = Instant::now();
         let route = self.reroute(now)?;
         let index = self.choose(&route, policy, now);
-        if !self.setback.as_ref().is_some_and(|setback| setback.retry_is_free(&route.candidates[index])) {
+        if !self.setback.as_ref().is_some_and(|setback| setback.retry_is_free(&route.candidates[index], now)) {
             self.spend(now)?;
         }
         route.core.tally.retries.add_one();
         Ok(self.lease(route, index, now))
     }
 
-    /// Finds an untried member for a hedge, and pays for it.
-    pub(crate) fn hedge(&mut self, policy: &Policy) -> Option<Lease<S>> {
-        let now = Instant::now();
+    /// Finds an untried member for a hedge against the attempts that are `running`, and pays for it.
+    pub(crate) fn hedge(&mut self, policy: &Policy, running: &[Option<Lease<S>>], now: Instant) -> Option<Lease<S>> {
         let route = self.reroute(now).ok()?;
         let index = self.choose(&route, policy, now);
         let next = &route.candidates[index];
         if self.has_tried(next) || next.health.is_ejected() || !next.member.status().is_available() {
             return None;
         }
-        self.spend(now).ok()?;
+        if !running.iter().flatten().all(|slow| escapes_freeze(&slow.candidate().health, slow.began, next, now)) {
+            self.spend(now).ok()?;
+        }
         route.core.tally.hedges.add_one();
         Some(self.lease(route, index, now))
     }
@@ -185,7 +197,7 @@ impl<'a, S, R: Request> Call<'a, S, R> {
         Err(ErrorKind::OverBudget)
     }
 
-    /// Makes the attempt that was leased last. `hurry` says whether the per-attempt timeout applies.
+    /// Makes the attempt of `lease`. `hurry` says whether the per-attempt timeout applies.
     pub(crate) fn attempt(
         &self,
         lease: &Lease<S>,
@@ -202,7 +214,7 @@ impl<'a, S, R: Request> Call<'a, S, R> {
         let attempt = Attempt {
             request: self.request.clone(),
             deadline: answer_by,
-            number: self.launched,
+            number: lease.number,
             wants_load: policy.balancer == Balancer::Adaptive,
         };
         let span = debug_span!("attempt", number = attempt.number, address = lease.member().address());

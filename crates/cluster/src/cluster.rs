@@ -106,7 +106,7 @@ impl<S> Cluster<S> {
         }
         let policy = route.policy_for(request);
         let chosen = balance::choose(&route, &policy, request, tried, call.began);
-        Ok(Lease::new(Arc::clone(&route), chosen, call.began))
+        Ok(Lease::new(Arc::clone(&route), chosen, 1, call.began))
     }
 
     /// Replaces the routing rules, for every attempt from now on.
@@ -237,7 +237,7 @@ impl<S> ClusterBuilder<S> {
     }
 
     /// How long the last list is trusted while its registry is [unreachable](Directory::set_unreachable); 10 minutes
-    /// by default. After that, calls take the members that are down out of the directory, and go on with the rest.
+    /// by default. After that, calls take members that are unavailable or cannot be reached out of the directory.
     pub fn stale_limit(mut self, limit: Duration) -> Self {
         self.options.stale_limit = limit.min(FOREVER);
         self

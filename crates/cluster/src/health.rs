@@ -94,6 +94,7 @@ struct Record {
     attempts: u64,
     failures: u64,
     failures_in_a_row: u32,
+    unsent_in_a_row: u32,
     last_answer: Option<Instant>,
     /// When the youngest attempt that it has answered began.
     last_answered_began: Option<Instant>,
@@ -125,6 +126,10 @@ impl Health {
         self.record.lock().failures_in_a_row >= FAILING_AFTER
     }
 
+    pub(crate) fn is_unreachable(&self) -> bool {
+        self.record.lock().unsent_in_a_row >= FAILING_AFTER
+    }
+
     pub(crate) fn answered_after(&self, time: Instant) -> bool {
         self.record.lock().last_answer.is_some_and(|last| last > time)
     }
@@ -149,16 +154,17 @@ impl Health {
     pub(crate) fn answered(&self, began: Instant, now: Instant) {
         let mut record = self.record.lock();
         record.attempts += 1;
-        record.failures_in_a_row = 0;
+        (record.failures_in_a_row, record.unsent_in_a_row) = (0, 0);
         record.last_answer = Some(now);
         record.last_answered_began = record.last_answered_began.max(Some(began));
     }
 
     /// Returns how many that makes in a row.
-    pub(crate) fn failed(&self) -> u32 {
+    pub(crate) fn failed(&self, unsent: bool) -> u32 {
         let mut record = self.record.lock();
         record.attempts += 1;
         record.failures += 1;
+        record.unsent_in_a_row = if unsent { record.unsent_in_a_row.saturating_add(1) } else { 0 };
         record.failures_in_a_row = record.failures_in_a_row.saturating_add(1).min(u32::MAX - 1);
         record.failures_in_a_row
     }
@@ -241,11 +247,19 @@ impl Samples {
         self.window_began.filter(|&began| now < began + LATENCY_WINDOW).and(self.total.checked_div(self.answers))
     }
 
+    fn is_current(&self, now: Instant) -> bool {
+        self.last_ended.is_some_and(|ended| now < ended + LATENCY_WINDOW)
+    }
+
+    /// Whether a quarter of the latest attempts have failed.
+    pub(crate) fn is_shaky(&self, now: Instant) -> bool {
+        self.is_current(now) && self.failure_rate >= 0.25
+    }
+
     pub(crate) fn ended(&mut self, took: Duration, failed: bool, now: Instant) {
         // A quick failure must not make a member look fast.
         if !failed || took > self.recent {
-            let current = self.last_ended.is_some_and(|ended| now < ended + LATENCY_WINDOW);
-            self.recent = if current { (self.recent + took) / 2 } else { took };
+            self.recent = if self.is_current(now) { (self.recent + took) / 2 } else { took };
         }
         self.failure_rate += (f64::from(u8::from(failed)) - self.failure_rate) / 8.0;
         self.last_ended = Some(now);

@@ -17,19 +17,21 @@ use crate::{Failure, Member, Outcome};
 pub struct Lease<S> {
     route: Arc<Route<S>>,
     index: usize,
+    /// Which attempt of its call this is.
+    pub(crate) number: u32,
     pub(crate) began: Instant,
     settled: bool,
 }
 
 impl<S> Lease<S> {
-    pub(crate) fn new(route: Arc<Route<S>>, index: usize, now: Instant) -> Self {
+    pub(crate) fn new(route: Arc<Route<S>>, index: usize, number: u32, now: Instant) -> Self {
         let Candidate { health, load, .. } = &route.candidates[index];
         route.core.tally.attempts.add_one();
         load.in_flight.fetch_add(1, Relaxed);
         if health.is_ejected() {
             health.begin_probe(now, &route.core.options.ejection);
         }
-        Self { route, index, began: now, settled: false }
+        Self { route, index, number, began: now, settled: false }
     }
 
     /// The member.
@@ -89,7 +91,7 @@ impl<S> Lease<S> {
         self.settled = true;
         let Candidate { health, load, .. } = self.candidate();
         load.samples.lock().ended(now - self.began, true, now);
-        let failing = health.failed() >= self.route.core.options.ejection.after;
+        let failing = health.failed(unreachable) >= self.route.core.options.ejection.after;
         if failing && !health.is_ejected() && (unreachable || self.has_room_to_eject()) {
             self.eject("failing", now);
         }

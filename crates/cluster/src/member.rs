@@ -222,8 +222,8 @@ impl<S> MemberBuilder<S> {
     }
 
     /// What the member asks of its callers. Its `retries` is a cap, and the strategy failfast is a cap of 0; any other
-    /// strategy is for the caller to choose. The rest apply where the caller set nothing, and are read from the
-    /// first member that routing leaves.
+    /// strategy is for the caller to choose. The rest are a layer of [`Settings`], read from the first member that
+    /// routing leaves.
     pub fn settings(mut self, settings: Settings) -> Self {
         self.profile.settings = settings;
         self

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -169,8 +170,10 @@ where
                 () = sleep_until(hedge_at.unwrap_or(self.deadline)), if hedge_at.is_some() => None,
             };
             let Some((slot, result)) = ended else {
-                hedge_at = None;
-                waiting.extend(self.hedge(policy));
+                let now = Instant::now();
+                waiting.extend(self.hedge(policy, &leases, now));
+                // If there is no member or no budget for it yet, look again, ever less often.
+                hedge_at = Some(now + (now - self.began).max(Duration::from_millis(1)));
                 continue;
             };
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -72,6 +72,11 @@ pub(crate) struct Candidate<S> {
 impl<S> Candidate<S> {
     pub(crate) fn weight(&self, now: Instant) -> u32 {
         if self.warming { self.member.profile().warmed(self.full_weight, now) } else { self.full_weight }
+    }
+
+    /// Whether it is doing well enough to take over another's calls.
+    pub(crate) fn is_sound(&self, now: Instant) -> bool {
+        !self.health.is_failing() && !self.load.samples.lock().is_shaky(now)
     }
 }
 
@@ -162,11 +167,12 @@ impl<S> View<S> {
         self.adopt(directory);
         if self.prune_at.is_some_and(|at| now >= at) {
             let known = self.roster.members().iter().zip(&self.roster.health);
-            let failing: HashMap<_, _> =
-                known.map(|(member, health)| (member.address(), health.is_failing())).collect();
-            let down = |it: &Member<S>| !it.status().is_available() || failing.get(it.address()) == Some(&true);
+            // One that refuses calls or is slow is alive, and nothing would bring it back.
+            let lost: HashSet<_> =
+                known.filter(|(_, health)| health.is_unreachable()).map(|(member, _)| member.address()).collect();
+            let down = |it: &Member<S>| !it.status().is_available() || lost.contains(it.address());
             directory.prune(self.core.options.stale_limit, down);
-            drop(failing);
+            drop(lost);
             self.adopt(directory);
             self.prune_at = self.prune_at.map(|at| at.max(now + PRUNE_INTERVAL));
         }

@@ -10,6 +10,9 @@ use crate::{ParseError, Request};
 
 const MAX_BYTES: usize = 1 << 20;
 
+/// In Dubbo an argument past the last has a value that only `*` matches, so it passes `!=`. No rule can hold a space.
+const NO_ARGUMENT: &str = " ";
+
 /// A rule in Dubbo's syntax: calls that pass the left of `=>` go to members that pass the right.
 ///
 /// ```
@@ -52,7 +55,7 @@ impl Condition {
         self.when.iter().all(|term| {
             let value = match &term.subject {
                 Subject::Method => Some(Cow::from(request.method())),
-                Subject::Argument(index) => request.argument(*index),
+                Subject::Argument(index) => request.argument(*index).or(Some(NO_ARGUMENT.into())),
                 Subject::Attachment(key) => request.attachment(key).map(Cow::from),
                 Subject::Parameter(key) => caller.get(key).map(Cow::from),
             };

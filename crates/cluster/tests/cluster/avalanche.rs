@@ -52,6 +52,30 @@ async fn no_idempotent_call_fails_when_one_member_freezes_or_refuses_everything(
 }
 
 #[tokio::test(start_paused = true)]
+async fn no_idempotent_call_fails_when_a_member_freezes_with_many_calls_in_flight() {
+    for settings in [idempotent().attempt_timeout(ms(300)), idempotent().hedge_after(ms(150))] {
+        let rig = Rig::new(settings.clone(), &[Does::Answer(100); 2]);
+        let freeze = async {
+            sleep(ms(500)).await;
+            rig.peers[0].freeze();
+        };
+        let ((failed, _), ()) = tokio::join!(rig.load(4000, 1000), freeze);
+        assert_eq!(failed, 0, "{settings:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn members_that_all_fail_now_and_then_see_at_most_a_quarter_more_attempts() {
+    for percent in [10, 30, 50, 70, 90] {
+        for failure in [&LOST, &BUSY] {
+            let rig = Rig::new(idempotent(), &[Does::Sometimes(percent, failure); 4]);
+            rig.load(1000, 2000).await;
+            assert!(rig.total_seen() <= 2500, "{} attempts when {percent}% fail", rig.total_seen());
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_budget_is_earned_by_calls_and_by_time() {
     let retries = async |budget, calls, pause| {
         let rig = Rig::with(&[BUSY], |builder| builder.budget(budget));

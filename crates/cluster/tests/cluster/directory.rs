@@ -78,6 +78,17 @@ async fn a_stale_list_loses_its_dead_members_after_the_limit() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stale_list_keeps_members_that_are_only_overloaded() {
+    for does in [BUSY, Does::Stall] {
+        let rig = Rig::with(&[does; 2], |builder| builder.stale_limit(ms(0)));
+        rig.cluster.directory().set_unreachable("refused");
+        rig.load(20, 3000).await;
+        rig.peers.iter().for_each(|peer| peer.does(OK));
+        assert_eq!(rig.load(20, 3000).await.0, 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_ejection_outlives_a_new_list_but_not_a_restart() {
     let rig = Rig::new(Settings::new(), &[BUSY, OK]);
     rig.load(100, 500).await;

@@ -163,6 +163,19 @@ async fn hedged_calls_still_retry_and_outlive_a_failed_hedge() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hedge_that_found_no_member_is_made_once_there_is_one() {
+    for delay in [0, 50] {
+        let rig = Rig::new(in_order().idempotent(true).hedge_after(ms(delay)), &[Does::Stall, OK]);
+        rig.set_available(1, false);
+        let recover = async {
+            sleep(ms(120)).await;
+            rig.set_available(1, true);
+        };
+        assert_eq!(tokio::join!(rig.answer(), recover).0, "b");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn calls_in_flight_are_always_counted_and_released_on_cancellation() {
     let rig = Rig::new(Settings::new(), &[Does::Stall]);
     let mut call = Box::pin(rig.call());

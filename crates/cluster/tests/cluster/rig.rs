@@ -68,6 +68,8 @@ impl Request for Ask {
 pub(crate) enum Does {
     Answer(u64),
     Fail(u64, fn() -> Failure),
+    /// Does that to this percentage of the attempts, and answers the rest.
+    Sometimes(u8, &'static Does),
     Stall,
     NeverReady,
     Dead,
@@ -85,15 +87,16 @@ pub(crate) struct Peer(pub(crate) Arc<PeerState>);
 pub(crate) struct PeerState {
     name: String,
     does: Mutex<Does>,
-    /// The time left that each attempt was told.
-    seen: Mutex<Vec<Duration>>,
+    /// The number of each attempt, and the time left that it was told.
+    seen: Mutex<Vec<(u32, Duration)>>,
     killed: Notify,
+    frozen: Notify,
 }
 
 impl Peer {
     pub(crate) fn new(name: impl ToString, does: Does) -> Self {
         let (name, does) = (name.to_string(), Mutex::new(does));
-        Self(Arc::new(PeerState { name, does, seen: Mutex::default(), killed: Notify::new() }))
+        Self(Arc::new(PeerState { name, does, seen: Mutex::default(), killed: Notify::new(), frozen: Notify::new() }))
     }
 
     pub(crate) fn member(&self) -> towline_cluster::MemberBuilder<Self> {
@@ -109,8 +112,18 @@ impl Peer {
         self.0.killed.notify_waiters();
     }
 
+    /// Stalls the attempts in flight too.
+    pub(crate) fn freeze(&self) {
+        self.does(Does::Stall);
+        self.0.frozen.notify_waiters();
+    }
+
     pub(crate) fn time_given(&self) -> Vec<Duration> {
-        self.0.seen.lock().clone()
+        self.0.seen.lock().iter().map(|&(_, time)| time).collect()
+    }
+
+    pub(crate) fn numbers_given(&self) -> Vec<u32> {
+        self.0.seen.lock().iter().map(|&(number, _)| number).collect()
     }
 }
 
@@ -128,8 +141,13 @@ impl tower::Service<Attempt<Ask>> for Peer {
     }
 
     fn call(&mut self, attempt: Attempt<Ask>) -> Self::Future {
-        let (state, does) = (Arc::clone(&self.0), *self.0.does.lock());
-        state.seen.lock().push(attempt.remaining());
+        let state = Arc::clone(&self.0);
+        let does = match *state.does.lock() {
+            Does::Sometimes(percent, does) if fastrand::u8(..100) < percent => *does,
+            Does::Sometimes(..) => OK,
+            does => does,
+        };
+        state.seen.lock().push((attempt.number(), attempt.remaining()));
         Box::pin(async move {
             let (delay, result) = match does {
                 Does::Answer(delay) => (delay, Ok(state.name.clone())),
@@ -139,6 +157,7 @@ impl tower::Service<Attempt<Ask>> for Peer {
             tokio::select! {
                 biased;
                 () = state.killed.notified() => Err(Failure::lost("connection reset")),
+                () = state.frozen.notified() => pending().await,
                 () = sleep(ms(delay)) => result,
             }
         })

@@ -95,7 +95,10 @@ fn conditions_narrow_the_members() {
         ("arguments[0] = 1~100 & arguments[1] = Zoë => port = 2~", "b:2 c:3"),
         ("arguments[0] = ~41 => host = a", ALL),
         ("arguments[1] = 0~9 => host = a", ALL),
-        ("arguments[2] = * => host = a", ALL),
+        ("arguments[2] = x,1~ => host = a", ALL),
+        ("arguments[2] = * => host = a", "a:1"),
+        ("arguments[2] != x => host = a", "a:1"),
+        ("attachments[missing] != x => host = a", ALL),
         ("attachments[lane] = fast & => region = * & port != 1", "b:2"),
         ("=> host = nowhere", ALL),
     ] {

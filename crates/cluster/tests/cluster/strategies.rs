@@ -90,6 +90,13 @@ async fn forking_takes_the_first_answer_and_cancels_the_losers() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn each_fork_has_its_own_number() {
+    let rig = Rig::new(using(Strategy::Forking).forks(0), &[OK; 3]);
+    rig.answer().await;
+    assert_eq!(rig.peers.iter().flat_map(Peer::numbers_given).collect::<Vec<_>>(), [1, 2, 3]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn forking_that_times_out_everywhere_lists_each_attempt() {
     let error = Rig::new(using(Strategy::Forking), &[Does::Stall; 3]).call().await.unwrap_err();
     assert_eq!((error.kind(), error.tried(), error.candidates()), (ErrorKind::TimedOut, 2, 3));
