@@ -77,8 +77,8 @@ async fn send_lines(
 ) -> Result<(), Failure> {
     let tally = RefCell::new(Tally::default());
     let failed = Notify::new();
-    // The window bounds this.
-    let (in_flight, mut oldest) = mpsc::unbounded_channel();
+    // Outcomes are counted as they come: a cluster goes on while one broker holds an early line in doubt.
+    let (report, mut outcomes) = mpsc::unbounded_channel::<(u64, towline_client::Result<()>)>();
 
     let sending = async {
         let mut stop = pin!(stop);
@@ -100,19 +100,19 @@ async fn send_lines(
                     None => break,
                 },
             };
-            match async { producer.send(message?).await.map_err(|error| error.to_string()) }.await {
-                Ok(confirmation) => in_flight.send((line, confirmation)).expect("the receiver outlives the sender"),
-                Err(cause) => {
-                    tally.borrow_mut().fail(line, Outcome::NotDone, cause);
-                    break;
-                }
+            let report = report.clone();
+            let report = move |outcome| drop(report.send((line, outcome)));
+            let sent = async { producer.send_with(message?, report).await.map_err(|error| error.to_string()) };
+            if let Err(cause) = sent.await {
+                tally.borrow_mut().fail(line, Outcome::NotDone, cause);
+                break;
             }
         }
-        drop(in_flight);
+        drop(report);
     };
     let confirming = async {
-        while let Some((line, confirmation)) = oldest.recv().await {
-            match confirmation.await {
+        while let Some((line, outcome)) = outcomes.recv().await {
+            match outcome {
                 Ok(()) => tally.borrow_mut().confirmed += 1,
                 Err(error) => {
                     tally.borrow_mut().fail(line, error.outcome(), &error);

@@ -86,6 +86,22 @@ fn messages_reach_all_three_brokers_once_while_one_restarts_and_another_joins() 
 }
 
 #[test]
+fn send_stops_at_a_failed_line_while_an_earlier_one_is_in_doubt() {
+    let [mute, steady] = [(); 2].map(|()| Broker::start(Kind::Towline));
+    let proxy = Proxy::start(mute.address());
+    let url = format!("cluster:({},{})?nested.wireFormat.maxFrameSize=5000", proxy.url(), steady.url());
+    let mut sender = start(&["send", &url, "orders", "--in-flight", "2", "--timeout", "6s"]);
+    sender.stdin().write_all(b"ready\nready\n").unwrap();
+    proxy.await_forwarded(b"ready");
+    proxy.lose_replies();
+    let rest = ["in doubt\n".repeat(2), "x".repeat(10_000), "\nlate".repeat(100)].concat();
+    sender.stdin().write_all(rest.as_bytes()).unwrap();
+    sender.finish().failed(1, &["confirmed before it"]);
+    let stored = drain(&steady.url(), "orders");
+    assert!(stored.iter().filter(|line| *line == "late").count() < 50, "{stored:?}");
+}
+
+#[test]
 fn receive_reads_every_broker_and_one_that_joins_later() {
     let registry = ZooKeeper::shared().url("/receive");
     let (brokers, url) = ([join(&registry), join(&registry)], format!("cluster:({registry})"));

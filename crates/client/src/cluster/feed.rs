@@ -20,6 +20,8 @@ const RUN: u32 = 32;
 pub(crate) struct Feed {
     info: ConsumerInfo,
     rules: Rules,
+    /// That of the handle which opened it, for its acknowledgements and its close.
+    timeout: Duration,
     state: Mutex<State>,
 }
 
@@ -50,8 +52,8 @@ pub(crate) struct Mark {
 }
 
 impl Feed {
-    pub(super) fn new(info: ConsumerInfo, rules: Rules) -> Self {
-        Self { info, rules, state: Mutex::default() }
+    pub(super) fn new(info: ConsumerInfo, rules: Rules, timeout: Duration) -> Self {
+        Self { info, rules, timeout, state: Mutex::default() }
     }
 
     /// Opens its consumer on a member, now or when that connects.
@@ -60,7 +62,8 @@ impl Feed {
         if state.end.is_some() {
             return Err(Error::closed("consumer"));
         }
-        let (tap, answer) = Tap::open(&member.connection.handle, self.info.clone(), self.rules.clone())?;
+        let handle = member.connection.handle.with_timeout(self.timeout);
+        let (tap, answer) = Tap::open(&handle, self.info.clone(), self.rules.clone())?;
         state.parts.push(Part { member: member.id, tap, last_serial: None });
         state.wake();
         Ok(answer)
@@ -106,10 +109,10 @@ impl Feed {
         Poll::Pending
     }
 
-    pub(crate) async fn close(&self, timeout: Duration) -> Result<()> {
+    pub(crate) async fn close(&self) -> Result<()> {
         self.end(None);
         let parts = mem::take(&mut self.state.lock().parts);
-        join_all(parts.into_iter().map(|part| part.tap.with_timeout(timeout).close())).await.into_iter().collect()
+        join_all(parts.into_iter().map(|part| part.tap.close())).await.into_iter().collect()
     }
 }
 

@@ -79,6 +79,7 @@ pub(super) struct Member {
     load: Mutex<Load>,
     is_up: AtomicBool,
     is_listed: AtomicBool,
+    is_given_up: AtomicBool,
 }
 
 /// The sends that are placed with a member and their bytes, and its share of each.
@@ -100,8 +101,9 @@ impl Member {
         let id = MemberId(COUNT.fetch_add(1, Relaxed));
         let (uri, control) = (Mutex::new(uri), failover.control());
         let connection = Connection::spawn(failover, settings, Some(Reporter { id, notices, last: Health::Dialling }));
-        let (is_up, is_listed) = (AtomicBool::new(false), AtomicBool::new(true));
-        Self { id, uri, connection, control, status: Status::new(), load: Mutex::default(), is_up, is_listed }
+        let [is_up, is_listed, is_given_up] = [false, true, false].map(AtomicBool::new);
+        let (status, load) = (Status::new(), Mutex::default());
+        Self { id, uri, connection, control, status, load, is_up, is_listed, is_given_up }
     }
 
     pub(super) fn uri(&self) -> Uri {
@@ -136,6 +138,15 @@ impl Member {
     pub(super) fn set_state(&self, is_up: bool, is_listed: bool) {
         self.is_up.store(is_up, Release);
         self.is_listed.store(is_listed, Release);
+    }
+
+    /// Whether `moveUnconfirmedAfter` lets its sends of unknown outcome go to another member.
+    pub(super) fn is_given_up(&self) -> bool {
+        self.is_given_up.load(Acquire)
+    }
+
+    pub(super) fn set_given_up(&self, is_given_up: bool) {
+        self.is_given_up.store(is_given_up, Release);
     }
 
     pub(super) fn has_ended(&self) -> bool {

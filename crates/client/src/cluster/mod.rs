@@ -178,7 +178,7 @@ impl Cluster {
             self.check_durable()?;
         }
         self.await_pick(front, None, deadline).await?;
-        let feed = Arc::new(Feed::new(info, rules));
+        let feed = Arc::new(Feed::new(info, rules, front.call_timeout()));
         let answers: Vec<_> = {
             let mut everyone = self.everyone.lock();
             front.session().check_open()?;

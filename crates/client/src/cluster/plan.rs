@@ -80,7 +80,7 @@ impl Plan {
                 connector.failover(dialler.url.failover_over([]))?;
                 (discovery::brokers(registry)?, Some(registry.clone()))
             }
-            Some(members @ [_, ..]) if members.iter().all(|member| member.scheme() != discovery::SCHEME) => {
+            Some(members @ [_, ..]) if !members.iter().any(has_registry) => {
                 members.iter().try_for_each(|member| dialler.failover(member).map(drop))?;
                 (stream::iter([Ok(members.to_vec())]).chain(stream::pending()).boxed(), None)
             }
@@ -97,6 +97,11 @@ impl Dialler {
     pub(super) fn failover(&self, member: &Uri) -> Result<Failover<Frame>, UriError> {
         self.connector.failover(self.url.failover_over([member.clone()]))
     }
+}
+
+/// A member that followed a registry would repeat its sends at brokers that cannot recognise them.
+fn has_registry(member: &Uri) -> bool {
+    member.scheme() == discovery::SCHEME || member.members().is_some_and(|inner| inner.iter().any(has_registry))
 }
 
 /// What makes two URIs one member, and places it on the hash ring: the same for every client, whatever its options.

@@ -57,6 +57,9 @@ impl Seat {
         if self.is_up() != was_up {
             self.moves_at = times.move_after.filter(|_| was_up).map(|wait| after(now, wait));
         }
+        if self.is_up() || self.has_ended() {
+            self.member.set_given_up(self.has_ended() && times.move_after.is_some());
+        }
         self.member.set_state(self.is_up(), self.leaves_at.is_none());
     }
 }
@@ -65,8 +68,6 @@ impl Seat {
 #[derive(Default)]
 pub(super) struct Due {
     pub(super) dismissed: Vec<Arc<Member>>,
-    /// Members whose sends of unknown outcome are to go elsewhere.
-    pub(super) given_up: Vec<MemberId>,
     pub(super) has_changed: bool,
 }
 
@@ -92,7 +93,9 @@ impl Roster {
                 seat.member.follow(uri);
             } else if let Some(member) = dial(uri) {
                 let (health, rank) = (Health::Dialling, self.random.u64(..));
-                let seat = Seat { member, health, rank, leaves_at: None, keeps_groups_until: None, moves_at: None };
+                // Other clients may be sending its groups to it already.
+                let keeps_groups_until = Some(after(now, times.group_wait));
+                let seat = Seat { member, health, rank, leaves_at: None, keeps_groups_until, moves_at: None };
                 self.seats.insert(address, seat);
             }
         }
@@ -109,13 +112,16 @@ impl Roster {
         let mut due = Due::default();
         self.seats.retain(|_, seat| {
             due.has_changed |= seat.keeps_groups_until.take_if(|until| *until <= now).is_some();
-            due.given_up.extend(seat.moves_at.take_if(|at| *at <= now).map(|_| seat.member.id));
+            if seat.moves_at.take_if(|at| *at <= now).is_some() {
+                seat.member.set_given_up(true);
+                due.has_changed = true;
+            }
             // One that has given up goes at once, so that it is dialled afresh if it is listed again.
             let is_over = seat.leaves_at.is_some_and(|at| at <= now || seat.has_ended()) && !seat.member.has_sends();
             due.dismissed.extend(is_over.then(|| seat.member.clone()));
             !is_over
         });
-        due.has_changed |= !due.dismissed.is_empty() || !due.given_up.is_empty();
+        due.has_changed |= !due.dismissed.is_empty();
         due
     }
 

@@ -1,5 +1,6 @@
 //! The task of a cluster's front. It follows the list and the members, and places each send with one of them.
 
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -13,7 +14,7 @@ use towline_transport::{self as transport, Pending, RequestError, Uri};
 
 use super::member::{Claim, Health, Member, MemberId, Notice};
 use super::roster::Roster;
-use super::{Cluster, PATIENCE, Plan, left_until};
+use super::{Cluster, PATIENCE, Plan};
 use crate::handle::{Confirmation, Reach};
 use crate::options::Settings;
 use crate::session::clock::{Clock, FOR_EVER, RuntimeClock, after};
@@ -24,6 +25,7 @@ use crate::{Connection, Error, ErrorKind, Event, Outcome, Result};
 pub(crate) fn start(plan: Plan, settings: Arc<Settings>) -> Connection {
     let cluster = Arc::new(Cluster::new(plan.balancer, plan.registry.is_none()));
     let roster = Roster::new(plan.times, settings.seed.unwrap_or_else(|| fastrand::u64(..)));
+    let phase = Phase::Starting { deadline: after(RuntimeClock.now(), settings.connect_timeout), until: None };
     let (connection, front, pending) = Connection::new(settings, true, Reach::All(cluster.clone()));
     let list_outage = plan.registry.as_ref().map(|registry| format!("{registry}: no answer yet"));
     let router = Router {
@@ -34,7 +36,7 @@ pub(crate) fn start(plan: Plan, settings: Arc<Settings>) -> Connection {
         pending,
         notices: mpsc::unbounded_channel(),
         list_outage,
-        phase: Phase::Starting { until: None },
+        phase,
         has_changed: true,
         is_closing: false,
         ending: None,
@@ -63,6 +65,8 @@ struct Router {
 enum Phase {
     /// Once a member is up, the others have a moment to follow, so that the first sends are spread too.
     Starting {
+        /// When `connect` gives up.
+        deadline: Instant,
         until: Option<Instant>,
     },
     Up,
@@ -72,13 +76,23 @@ enum Phase {
 impl Router {
     async fn run(mut self) {
         let mut timer = pin!(tokio::time::sleep(FOR_EVER));
-        std::future::poll_fn(|cx| self.turn(timer.as_mut(), cx)).await;
+        poll_fn(|cx| self.turn(timer.as_mut(), cx)).await;
         if self.ending.is_none() {
-            let left = self.front.session.lock().close_deadline().map(left_until).unwrap_or_default();
-            let members = self.cluster.members().into_iter().filter(|member| !member.has_ended());
-            let closes = members.map(|member| async move { member.connection.with_timeout(left).close().await });
-            self.ending = Some(join_all(closes).await.into_iter().collect());
+            self.ending = Some(self.close_members().await);
         }
+    }
+
+    async fn close_members(&mut self) -> Result<()> {
+        let members: Vec<_> = self.cluster.members().into_iter().filter(|member| !member.has_ended()).collect();
+        let mut closed = pin!(join_all(members.iter().map(|member| member.connection.closed())));
+        let outcomes = poll_fn(|cx| {
+            // A second call to close may bring the deadline forward.
+            if let Some(deadline) = self.follow_close(RuntimeClock.now(), cx) {
+                members.iter().for_each(|member| member.connection.handle.begin_close(deadline));
+            }
+            closed.as_mut().poll(cx)
+        });
+        outcomes.await.into_iter().collect()
     }
 
     /// Ready when there is an ending, or else only the members are left to close.
@@ -95,7 +109,6 @@ impl Router {
         }
         while self.pending.poll_expired(cx, || self.front.session.lock().outage()).is_ready() {}
         let due = self.roster.advance(now);
-        due.given_up.into_iter().for_each(|id| self.recall(id, true));
         due.dismissed.iter().for_each(|member| self.dismiss(member, now));
         if std::mem::take(&mut self.has_changed) | due.has_changed {
             self.publish();
@@ -153,7 +166,7 @@ impl Router {
                 error.to_string()
             }
         };
-        self.recall(id, false);
+        self.recall(id);
         if matches!(self.phase, Phase::Up) && self.roster.any_up().is_none() {
             self.enter(Phase::Down, Event::Interrupted { uri, cause });
         }
@@ -161,13 +174,11 @@ impl Router {
 
     fn take_outcome(&mut self, send: u32, claim: &Claim, reply: Result<Result<()>, RequestError>) {
         let Some(entry) = self.pending.get(send) else { return };
-        if !entry.request().placement.as_ref().is_some_and(|placement| placement.claim.is(claim)) {
-            return;
-        }
+        let Some(placement) = entry.request().placement.as_ref().filter(|it| it.claim.is(claim)) else { return };
         // Unlike these, any other failure is the member's and says nothing against the send.
         use transport::ErrorKind::{Refused, TimedOut, Unsendable};
         let is_orphan = reply.as_ref().is_err_and(|it| !matches!(it.cause().kind(), TimedOut | Unsendable | Refused));
-        if is_orphan && (claim.recall() || self.plan.times.move_after.is_some()) {
+        if is_orphan && (claim.recall() || placement.member.is_given_up()) {
             return self.take_back(send);
         }
         let was_moved = entry.request().is_repeat;
@@ -175,8 +186,8 @@ impl Router {
         entry.complete(outcome.map_err(|error| if was_moved { error.with_outcome(Outcome::Unknown) } else { error }));
     }
 
-    /// Takes back the sends that a member has never written, or `even_written` ones.
-    fn recall(&mut self, id: MemberId, even_written: bool) {
+    /// Takes back the sends that a member has never written.
+    fn recall(&mut self, id: MemberId) {
         let mut placed = Vec::new();
         self.pending.for_each(|entry| {
             let placement = entry.request().placement.as_ref().filter(|placement| placement.member.id == id);
@@ -184,7 +195,7 @@ impl Router {
         });
         // The member may be back and writing from the oldest, so going from the newest leaves it no gap.
         for (send, claim) in placed.into_iter().rev() {
-            if claim.recall() || even_written {
+            if claim.recall() {
                 self.take_back(send);
             }
         }
@@ -192,9 +203,8 @@ impl Router {
 
     fn take_back(&mut self, send: u32) {
         let Some(mut entry) = self.pending.get(send) else { return };
-        let send = entry.request_mut();
-        send.is_repeat |= send.placement.take().is_some_and(|placement| !placement.claim.recall());
-        if !send.is_repeat {
+        unplace(entry.request_mut());
+        if !entry.request().is_repeat {
             entry.take_back();
         }
         self.has_changed = true;
@@ -204,7 +214,8 @@ impl Router {
         while let Some(mut entry) = self.pending.next_unsent() {
             let (number, deadline) = (entry.id(), entry.deadline().into_std());
             let send = entry.request_mut();
-            if send.placement.is_some() {
+            // A member that is given up keeps a send until another can take it: back in time, it recognises the repeat.
+            if send.placement.as_ref().is_some_and(|placement| !placement.member.is_given_up()) {
                 entry.skip();
                 continue;
             }
@@ -226,6 +237,7 @@ impl Router {
             };
             match member {
                 Some(member) => {
+                    unplace(send);
                     member.offer((number, send), deadline, lease, self.notices.0.clone());
                     entry.sent();
                 }
@@ -256,8 +268,9 @@ impl Router {
 
     /// Ends the start once every member has been tried, and tells how long it may yet take.
     fn settle(&mut self, now: Instant) -> Option<Instant> {
-        let (Phase::Starting { until }, Some(member)) = (&mut self.phase, self.roster.any_up()) else { return None };
-        let until = *until.get_or_insert_with(|| after(now, PATIENCE.min(self.front.settings.connect_timeout / 3)));
+        let Phase::Starting { deadline, until } = &mut self.phase else { return None };
+        let member = self.roster.any_up()?;
+        let until = *until.get_or_insert_with(|| after(now, PATIENCE.min(deadline.saturating_duration_since(now) / 3)));
         if self.roster.is_dialling() && now < until {
             return Some(until);
         }
@@ -298,13 +311,18 @@ impl Router {
     }
 }
 
+/// Takes a send from the member that has it, if any does, and notes whether that one wrote it.
+fn unplace(send: &mut Outgoing) {
+    send.is_repeat |= send.placement.take().is_some_and(|placement| !placement.claim.recall());
+}
+
 /// However the router ends, every call and every member ends with it.
 impl Drop for Router {
     fn drop(&mut self) {
         let now = RuntimeClock.now();
         // What no member has written can then be reported as not done.
         for member in self.cluster.members() {
-            self.recall(member.id, false);
+            self.recall(member.id);
             member.set_state(false, false);
             member.connection.handle.begin_close(after(now, PATIENCE));
         }

@@ -295,6 +295,11 @@ impl Connection {
     /// deals with the acknowledgements, and takes back the rest. Whatever is unfinished at the deadline fails.
     pub async fn close(&self) -> Result<()> {
         self.handle.begin_close(self.handle.deadline(self.handle.settings().close_timeout));
+        self.closed().await
+    }
+
+    /// The outcome of a close that has begun.
+    pub(crate) async fn closed(&self) -> Result<()> {
         let mut ending = self.handle.core.shared.ending.subscribe();
         ending.wait_for(Option::is_some).await.ok().and_then(|ending| ending.clone()).unwrap_or(Ok(()))
     }

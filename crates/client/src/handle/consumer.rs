@@ -59,7 +59,7 @@ impl Consumer {
     pub async fn close(self) -> Result<()> {
         match self.source {
             Source::One(tap) => tap.close().await,
-            Source::All(feed) => feed.close(self.handle.call_timeout()).await,
+            Source::All(feed) => feed.close().await,
         }
     }
 
@@ -105,10 +105,6 @@ impl Tap {
     pub(crate) fn open(handle: &Handle, info: ConsumerInfo, rules: Rules) -> Result<(Self, Answer)> {
         let (key, answer) = handle.session().open_consumer(info, rules)?;
         Ok((Self { lease: handle.lease(key), handle: handle.clone() }, answer))
-    }
-
-    pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
-        Self { handle: self.handle.with_timeout(timeout), ..self }
     }
 
     pub(crate) fn poll_take(&self, patience: Duration, waker: &Waker) -> Poll<Option<Result<Delivery>>> {

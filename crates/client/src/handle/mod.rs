@@ -45,7 +45,7 @@ struct Core {
 }
 
 impl Handle {
-    fn with_timeout(&self, timeout: Duration) -> Self {
+    pub(crate) fn with_timeout(&self, timeout: Duration) -> Self {
         Self { core: self.core.clone(), timeout: Some(timeout) }
     }
 
@@ -65,7 +65,7 @@ impl Handle {
         after(RuntimeClock.now(), self.timeout.unwrap_or(default))
     }
 
-    fn call_timeout(&self) -> Duration {
+    pub(crate) fn call_timeout(&self) -> Duration {
         self.timeout.unwrap_or(self.settings().call_timeout)
     }
 

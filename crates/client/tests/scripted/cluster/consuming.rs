@@ -31,6 +31,16 @@ async fn a_client_acknowledgement_covers_what_came_before_from_every_broker_and_
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_acknowledgement_has_the_timeout_of_its_consumers_handle() {
+    let (mut pair, limit) = (Pair::new("").await, Duration::from_secs(1));
+    pair.connection = pair.connection.with_timeout(limit);
+    let (mut consumer, ids) = pair.consumer(AckMode::Individual).await;
+    pair.peers[0].dispatch(&ids[0], 1).await;
+    let outcome = taking(limit, receive(&mut consumer, 1).await.ack_confirmed()).await;
+    assert_eq!(verdict(outcome), (ErrorKind::Timeout, Outcome::Unknown));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_busy_broker_does_not_starve_another() {
     let mut pair = Pair::new("").await;
     let (mut consumer, ids) = pair.consumer(AckMode::Auto).await;

@@ -41,15 +41,8 @@ impl Pair {
         sleep(MOMENT).await;
     }
 
-    /// Answers the first attempt that the client has not given up.
     async fn bring_back(&mut self, index: usize) {
-        loop {
-            let mut peer = self.network.accept().await;
-            if peer.host == self.peers[index].host && peer.stream.write(&[]).await.is_ok() {
-                peer.log_in().await;
-                return self.peers[index] = peer;
-            }
-        }
+        self.peers[index] = self.network.accept_from(["a", "b"][index]).await;
     }
 
     /// The sends that a broker has been given since the last look.
@@ -86,6 +79,19 @@ impl Pair {
     }
 }
 
+impl Network {
+    /// Answers the first attempt on `host` that the client has not given up.
+    async fn accept_from(&mut self, host: &str) -> Peer {
+        loop {
+            let mut peer = self.accept().await;
+            if peer.host == host && peer.stream.write(&[]).await.is_ok() {
+                peer.log_in().await;
+                return peer;
+            }
+        }
+    }
+}
+
 fn labelled(label: impl ToString) -> Message {
     Message::from("").with_correlation_id(&label.to_string())
 }
@@ -96,6 +102,7 @@ fn a_wrong_url_is_refused_with_its_cause() {
         ("cluster:()", "either brokers or one registry"),
         ("cluster://a:1", "either brokers or one registry"),
         ("cluster:(tcp://a:1,zookeeper://z/x)", "either brokers or one registry"),
+        ("cluster:(discovery:(zookeeper://z/x))", "either brokers or one registry"),
         ("cluster:(tcp://a)", "has no port"),
         ("cluster:(tcp://a:1)?groupWiat=1", "did you mean `groupWait`?"),
         ("cluster:(tcp://a:1)?moveUnconfirmedAfter=-1", "milliseconds from 0"),
@@ -122,6 +129,24 @@ async fn a_silent_broker_delays_the_start_by_two_seconds_and_all_silent_are_name
 
     let error = taking(TIMEOUT, options.connect("cluster:(fake://c,fake://d)")).await.unwrap_err().to_string();
     assert!(error.contains("fake://c: ") && error.contains("fake://d: "), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_broker_that_answers_just_in_time_is_enough() {
+    let (mut network, options) = Network::new(ConnectOptions::new());
+    let (connection, _peer) = tokio::join!(options.connect("cluster:(fake://a,fake://b)"), async {
+        sleep(TIMEOUT - Duration::from_secs(1)).await;
+        network.accept_from("a").await
+    });
+    assert_eq!(connection.unwrap().brokers(), ["fake://a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_close_ends_by_its_own_deadline() {
+    let Pair { connection, peers: _silent, network: _network } = Pair::new("").await;
+    timeout(MOMENT, connection.close()).await.unwrap_err();
+    let outcome = taking(MOMENT, connection.with_timeout(MOMENT).close()).await;
+    assert_eq!(verdict(outcome), (ErrorKind::Timeout, Outcome::Unknown));
 }
 
 #[tokio::test(start_paused = true)]

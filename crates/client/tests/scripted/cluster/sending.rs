@@ -80,6 +80,48 @@ async fn it_moves_if_the_caller_chose_that_and_keeps_its_message_id() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn with_nowhere_to_move_it_keeps_the_id_that_its_broker_recognises() {
+    let mut pair = Pair::new("moveUnconfirmedAfter=1000").await;
+    pair.hang_up(1).await;
+    let confirmations = pair.send([labelled(1)]).await;
+    let (_, first) = pair.sends(0).await.remove(0);
+    pair.hang_up(0).await;
+    sleep(Duration::from_secs(2)).await;
+    pair.bring_back(0).await;
+    let (id, again) = read!(pair.peers[0], Message);
+    assert_eq!(again, first);
+    pair.peers[0].confirm(id).await;
+    all_succeed(confirmations).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_moves_in_order_from_a_member_that_has_given_up() {
+    let mut pair = Pair::new("moveUnconfirmedAfter=5000&maxReconnectAttempts=0").await;
+    let group = pair.group_of(0).await;
+    // Hundreds are written, and the rest wait behind them.
+    let member = |label: usize| Message::from(vec![0; 1000]).with_correlation_id(&label.to_string()).with_group(&group);
+    let confirmations = pair.send((0..1000).map(member)).await;
+    sleep(MOMENT).await;
+    pair.hang_up(0).await;
+    assert!(pair.store(1).await.into_iter().eq((0..1000).map(|label| label.to_string())));
+    all_succeed(confirmations).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_waits_for_a_broker_that_is_away_at_the_start() {
+    let group = Pair::new("").await.group_of(0).await;
+    let (mut network, options) = Network::new(ConnectOptions::new());
+    let (connection, mut b) = tokio::join!(options.connect("cluster:(fake://a,fake://b)"), network.accept_from("b"));
+    let connection = connection.unwrap();
+    let confirmation = connection.send("queue", labelled(1).with_group(&group)).await.unwrap();
+    assert!(timeout(MOMENT, b.read()).await.is_err());
+    let mut a = network.accept_from("a").await;
+    let (id, _) = read!(a, Message);
+    a.confirm(id).await;
+    confirmation.await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
 async fn sends_that_were_never_written_move_and_none_goes_to_both() {
     let mut pair = Pair::new("").await;
     // Far more than a socket and a link's batch hold, while `a` reads nothing.
