@@ -20,7 +20,8 @@ pub(crate) struct Flags {
     pub(super) data: Option<PathBuf>,
 
     /// Where to listen for OpenWire clients [default, if no listener is named: 127.0.0.1:61616].
-    #[arg(long, env = "TOWLINE_OPENWIRE", value_name = "HOST:PORT", value_delimiter = ',', value_parser = values::address)]
+    #[arg(long, env = "TOWLINE_OPENWIRE", value_name = "HOST:PORT", value_parser = values::address)]
+    #[arg(value_delimiter = ',')]
     pub(super) openwire: Vec<SocketAddr>,
 
     /// Where to listen for STOMP clients [default, if no listener is named: 127.0.0.1:61613].

@@ -6,7 +6,7 @@ use towline_testbed::{Broker, Certificates, Kind};
 
 use crate::support::*;
 
-on_brokers!([classic: Classic, artemis: Artemis] login_and_tls_admit_only_the_right_client);
+on_every_broker!(login_and_tls_admit_only_the_right_client);
 
 async fn login_and_tls_admit_only_the_right_client(kind: Kind) {
     let certificates = Certificates::generate();

@@ -40,6 +40,13 @@ fn a_message_allocates_itself_its_content_and_its_properties_and_an_ack_nothing(
 }
 
 #[test]
+fn a_declared_size_costs_nothing_until_its_bytes_come() {
+    let mut decoder = Decoder::new(Format { max_frame_bytes: 100 << 20, ..Format::HANDSHAKE });
+    let start = (90_i32 << 20).to_be_bytes();
+    assert_eq!(measure(|| assert!(decoder.decode(&start).unwrap().is_none())).count_total, 0);
+}
+
+#[test]
 fn encoding_allocates_nothing_once_warm() {
     let frame = send(order());
     for format in formats(1024) {

@@ -25,6 +25,8 @@ import org.junit.jupiter.api.io.TempDir;
 /** Logins and rights over {@code ssl://}, with the stores that {@code keytool} makes. */
 class SecurityTest extends BrokerFixture {
     private static final String STORE_PASSWORD = "store-secret";
+    private static final String SUBJECT =
+            "CN=billing, OU=Finance, O=Example, ST=Bayern, C=DE, EMAILADDRESS=billing@example.org";
     private static final String CONFIG = """
             destinations = ["orders"]
             groups = { staff = ["shop", "billing"] }
@@ -45,7 +47,7 @@ class SecurityTest extends BrokerFixture {
 
             [[user]]
             name = "billing"
-            certificate-subject = "CN=billing, OU=Finance, O=Example, ST=Bayern, C=DE, EMAILADDRESS=billing@example.org"
+            certificate-subject = "%s"
             """;
 
     @TempDir
@@ -56,12 +58,12 @@ class SecurityTest extends BrokerFixture {
         KeyStore trust = KeyStore.getInstance("PKCS12");
         trust.load(null, null);
         certify("server", "CN=localhost", trust);
-        certify("client", "CN=billing, OU=Finance, O=Example, ST=Bayern, C=DE, EMAILADDRESS=billing@example.org", trust);
+        certify("client", SUBJECT, trust);
         try (OutputStream file = Files.newOutputStream(files.resolve("trust.p12"))) {
             trust.store(file, STORE_PASSWORD.toCharArray());
         }
         String hash = run("right horse", System.getProperty("towline.binary"), "hash-password").trim();
-        Files.writeString(files.resolve("towline.toml"), CONFIG.formatted(hash));
+        Files.writeString(files.resolve("towline.toml"), CONFIG.formatted(hash, SUBJECT));
     }
 
     private static void certify(String party, String subject, KeyStore trust) throws Exception {
