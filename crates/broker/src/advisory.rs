@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towline_message::{Body, ConsumerId, Destination, DestinationKind, Message, ProducerId, Value};
+use towline_message::{Body, ConsumerId, Destination, DestinationKind, Message, ProducerId, Text, Value};
 
 use crate::broker::Shared;
 use crate::client::Subscribe;
@@ -22,6 +22,13 @@ pub enum Subject {
     ConsumerOpened(Arc<Identity>, Subscribe),
     /// A consumer has closed.
     ConsumerClosed(ConsumerId),
+    /// A durable subscription has been removed.
+    Unsubscribed {
+        /// The client id that it belonged to.
+        client_id: Text,
+        /// Its name.
+        name: Text,
+    },
     /// A producer has opened for that destination.
     ProducerOpened(ProducerId, Destination),
     /// A producer has closed.

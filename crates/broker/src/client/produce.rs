@@ -16,6 +16,8 @@ use crate::outbox::Receipt;
 use crate::rules::Right;
 use crate::schedule::Request;
 
+const USER_ID: &str = "JMSXUserID";
+
 /// An open producer that names its destination, as the directory knows it.
 pub(crate) struct Producer {
     pub(crate) key: u64,
@@ -58,6 +60,10 @@ impl Client {
         incoming.arrival = self.now();
         if self.rules.stamp_user_id {
             incoming.user_id.clone_from(&self.identity.user);
+            // Readers fall back to a property of that name.
+            if incoming.properties.get(USER_ID).is_some() {
+                incoming.properties = incoming.properties.without(&[USER_ID]);
+            }
         }
         match transaction {
             _ if Request::is_addressed(&message) => self.ask_scheduler(&message, receipt),

@@ -11,6 +11,7 @@ use super::route::Feed;
 use crate::HashMap;
 use crate::advisory::{Channel, News, Subject, is_advisory, topics_under};
 use crate::broker::Shared;
+use crate::catalog::SubscriptionName;
 use crate::client::Producer;
 use crate::consumer::{Consumer, ConsumerKey};
 use crate::drops::DropCause;
@@ -25,12 +26,20 @@ pub(super) struct Presence {
     connections: BTreeMap<Text, Arc<Identity>>,
     /// By the name or pattern that they gave.
     consumers: HashMap<Destination, BTreeMap<ConsumerKey, Arc<Consumer>>>,
+    /// The patterns among those.
+    patterns: foldhash::HashSet<Destination>,
     producers: HashMap<Destination, BTreeMap<u64, ProducerId>>,
 }
 
 impl Presence {
     pub(super) fn has_producer(&self, destination: &Destination) -> bool {
         self.producers.contains_key(destination)
+    }
+
+    /// Those of the patterns that cover it count too.
+    fn count_consumers(&self, about: &Destination) -> usize {
+        let wider = self.patterns.iter().filter(|pattern| *pattern != about && pattern.covers(about));
+        wider.chain([about]).filter_map(|name| self.consumers.get(name)).map(BTreeMap::len).sum()
     }
 }
 
@@ -63,16 +72,47 @@ impl Directory {
 
     pub(super) fn advise_opened(&mut self, shared: &Shared, consumer: &Arc<Consumer>, effects: &mut Effects) {
         for member in consumer.members.iter().filter(|member| !is_advisory(member)) {
-            let count = join(&mut self.presence.consumers, member, consumer.key, consumer.clone());
-            self.advise(shared, Channel::Consumers(member), || opened(consumer, count), effects);
+            join(&mut self.presence.consumers, member, consumer.key, consumer.clone());
+            self.presence.patterns.extend(member.is_pattern().then(|| member.clone()));
+            self.advise(
+                shared,
+                Channel::Consumers(member),
+                || opened(consumer, self.presence.count_consumers(member)),
+                effects,
+            );
         }
     }
 
     pub(super) fn advise_closed(&mut self, shared: &Shared, consumer: &Consumer, effects: &mut Effects) {
         for member in consumer.members.iter().filter(|member| !is_advisory(member)) {
-            let count = part(&mut self.presence.consumers, member, &consumer.key);
-            let news = || News::of_consumers(Subject::ConsumerClosed(consumer.request.id.clone()), count);
+            if part(&mut self.presence.consumers, member, &consumer.key) == 0 {
+                self.presence.patterns.remove(member);
+            }
+            let news = || {
+                News::of_consumers(
+                    Subject::ConsumerClosed(consumer.request.id.clone()),
+                    self.presence.count_consumers(member),
+                )
+            };
             self.advise(shared, Channel::Consumers(member), news, effects);
+        }
+    }
+
+    pub(super) fn advise_unsubscribed(
+        &self,
+        shared: &Shared,
+        name: &SubscriptionName,
+        topics: &Destination,
+        effects: &mut Effects,
+    ) {
+        for topic in topics.members().iter().filter(|topic| !is_advisory(topic)) {
+            let subject = || Subject::Unsubscribed { client_id: name.client_id.clone(), name: name.name.clone() };
+            self.advise(
+                shared,
+                Channel::Consumers(topic),
+                || News::of_consumers(subject(), self.presence.count_consumers(topic)),
+                effects,
+            );
         }
     }
 
@@ -131,7 +171,8 @@ impl Directory {
         }
         for (about, consumers) in may_want("Consumer").then_some(&self.presence.consumers).into_iter().flatten() {
             let Some(topic) = wanted(Channel::Consumers(about)) else { continue };
-            consumers.values().for_each(|consumer| tell(&topic, opened(consumer, consumers.len())));
+            let count = self.presence.count_consumers(about);
+            consumers.values().for_each(|consumer| tell(&topic, opened(consumer, count)));
         }
     }
 }

@@ -46,7 +46,7 @@ impl Directory {
                 known.queue.attach(consumer, effects);
                 return Ok(());
             }
-            Some(_) => self.unsubscribe(shared, &name, client, effects)?,
+            Some(_) => drop(self.remove_durable(shared, &name, client, effects)?),
             None => self.check_destination_limit()?,
         }
         let queue = self.new_backlog(shared, &terms.topic, Role::Durable);
@@ -73,7 +73,6 @@ impl Directory {
         Ok(feed)
     }
 
-    /// Any user can claim any client id, so removing a subscription takes the right to read it.
     pub(crate) fn unsubscribe(
         &mut self,
         shared: &Shared,
@@ -81,6 +80,19 @@ impl Directory {
         client: &Identity,
         effects: &mut Effects,
     ) -> Result<(), Error> {
+        let queue = self.remove_durable(shared, name, client, effects)?;
+        self.advise_unsubscribed(shared, name, &queue.destination, effects);
+        Ok(())
+    }
+
+    /// Any user can claim any client id, so removing a subscription takes the right to read it.
+    fn remove_durable(
+        &mut self,
+        shared: &Shared,
+        name: &SubscriptionName,
+        client: &Identity,
+        effects: &mut Effects,
+    ) -> Result<Arc<Queue>, Error> {
         let Some(queue) = self.durable.get(name).map(|known| known.queue.clone()) else {
             return Err(Error::new(ErrorKind::InvalidDestination, format!("there is no {name}")));
         };
@@ -91,7 +103,7 @@ impl Directory {
         tracing::info!("removed the {name}");
         self.durable.remove(name);
         self.discard(shared, &queue, effects);
-        Ok(())
+        Ok(queue)
     }
 
     pub(super) fn remove_durables(
@@ -104,6 +116,7 @@ impl Directory {
         for (name, known) in Vec::from_iter(self.durable.extract_if(|_, known| is_doomed(&known.queue))) {
             tracing::info!("removed the {name} {why}");
             self.discard(shared, &known.queue, effects);
+            self.advise_unsubscribed(shared, &name, &known.terms.topic, effects);
         }
     }
 }

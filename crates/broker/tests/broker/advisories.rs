@@ -15,7 +15,7 @@ fn news(app: &mut App, world: &mut World, watcher: &ConsumerId) -> Vec<String> {
             Subject::Connected(who) => format!("+{}", who.client_id),
             Subject::Disconnected(who) => format!("-{}", who.client_id),
             Subject::ConsumerOpened(..) | Subject::ProducerOpened(..) => "+".into(),
-            Subject::ConsumerClosed(_) | Subject::ProducerClosed(_) => "-".into(),
+            Subject::ConsumerClosed(_) | Subject::ProducerClosed(_) | Subject::Unsubscribed { .. } => "-".into(),
             Subject::Made(destination) => format!("+{}", destination.name),
             Subject::Removed(destination) => format!("-{}", destination.name),
             Subject::Message(message) => format!("{} {:?}", number(message), message.body.content),

@@ -142,8 +142,13 @@ fn the_user_id_cannot_be_forged() {
     let mut world = World::ruled(Rules { stamp_user_id: true, ..Rules::default() });
     for user in [Some("ann"), None] {
         let mut app = world.connect_as("app", user);
-        let consumer = app.consume("topic://t", 1);
-        app.send_with(&mut world, "topic://t", 0..1, |_, message| message.user_id = Some("root".into()));
+        let consumer = app.consume_with("topic://t", 1, |request| {
+            request.selector = Some("JMSXUserID IS NULL OR JMSXUserID <> 'root'".into())
+        });
+        app.send_with(&mut world, "topic://t", 0..1, |_, message| {
+            message.user_id = Some("root".into());
+            set(message, "JMSXUserID", Value::String("root".into()));
+        });
         assert_eq!(app.receive(&mut world, &consumer)[0].message.user_id.as_deref(), user);
     }
 }

@@ -4,7 +4,7 @@ use towline_broker::{Identity, Subject, Subscribe};
 use towline_message::Destination;
 use towline_openwire::{
     ConnectionId, ConnectionInfo, ConsumerInfo, DataStructure, DestinationInfo, DestinationOperation, Envelope,
-    ObjectId, ProducerInfo, RemoveInfo,
+    ObjectId, ProducerInfo, RemoveInfo, RemoveSubscriptionInfo,
 };
 
 pub(super) fn data_structure(subject: &Subject) -> DataStructure {
@@ -19,6 +19,11 @@ pub(super) fn data_structure(subject: &Subject) -> DataStructure {
         Subject::Disconnected(who) => removal(ObjectId::Connection(connection_id(who))),
         Subject::ConsumerOpened(who, request) => DataStructure::command(consumer(who, request)),
         Subject::ConsumerClosed(id) => removal(ObjectId::Consumer(id.clone())),
+        Subject::Unsubscribed { client_id, name } => DataStructure::command(RemoveSubscriptionInfo {
+            connection_id: None,
+            subscription_name: Some(name.clone()),
+            client_id: Some(client_id.clone()),
+        }),
         Subject::ProducerOpened(id, destination) => DataStructure::command(ProducerInfo {
             producer_id: id.clone(),
             destination: Some(destination.clone()),

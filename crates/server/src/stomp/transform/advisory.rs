@@ -15,6 +15,10 @@ pub(super) fn node(subject: &Subject) -> Node {
         Subject::Disconnected(who) => removal("ConnectionId", connection_id("objectId", who)),
         Subject::ConsumerOpened(who, request) => consumer(who, request),
         Subject::ConsumerClosed(id) => removal("ConsumerId", part("objectId", &id.connection, id.session, id.value)),
+        Subject::Unsubscribed { client_id, name } => Node::parent(
+            "RemoveSubscriptionInfo",
+            [Node::leaf("clientId", client_id), Node::leaf("subscriptionName", name)],
+        ),
         Subject::ProducerOpened(id, to) => {
             Node::parent("ProducerInfo", [producer_id("producerId", id), destination(to)])
         }
