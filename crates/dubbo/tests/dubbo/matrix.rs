@@ -145,7 +145,7 @@ impl Cell {
 
     async fn dates_and_decimals(&self) {
         let text = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect::<Vec<_>>().into_iter();
-        let dates = text(&["1969-12-31T23:59:59.999Z", "2024-02-29T08:30:00Z"]);
+        let dates = text(&["1969-12-31T23:59:59.999Z", "2024-02-29T08:30:00Z", "9999-12-31T23:59:59Z"]);
         self.echoes("echoDate", dates.map(Date)).await;
         let millis: i64 = self.values.call("millisOf", (Date("1970-01-01T08:00:01+08:00"),)).await.unwrap();
         assert_eq!(millis, 1000);

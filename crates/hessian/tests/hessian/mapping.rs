@@ -121,3 +121,34 @@ fn errors_say_what_and_where() {
         assert_eq!(result.unwrap_err().to_string(), message);
     }
 }
+
+#[test]
+fn dates_keep_all_of_their_text() {
+    for (class, text) in [
+        ("java.util.Date", "9999-12-31T23:59:59.999Z"),
+        ("java.time.Instant", "-009999-01-01T00:00:00.000000001Z"),
+        ("java.time.OffsetDateTime", "2024-02-29T08:30:00+00:00"),
+        ("java.time.OffsetDateTime", "2024-02-29T08:30:00-00:30"),
+        ("java.time.ZonedDateTime", "1900-01-01T00:00:00+08:05:43[Asia/Shanghai]"),
+    ] {
+        assert_eq!(decode::<String>(&Value::from_text(class, text).unwrap().unwrap()).unwrap(), text);
+    }
+    assert_eq!(
+        Value::from_text("java.util.Date", "9999-12-31T23:59:59+08:00"),
+        Some(Ok(Value::Date(253_402_271_999_000)))
+    );
+}
+
+#[test]
+fn a_date_that_would_lose_a_part_is_refused() {
+    for (class, text) in [
+        ("java.time.LocalDate", "2024-02-29T23:30:00"),
+        ("java.time.LocalTime", "08:30:00+08:00"),
+        ("java.time.LocalTime", "2024-02-29T08:30:00"),
+        ("java.time.LocalDateTime", "2024-02-29T08:30:00+08:00"),
+        ("java.time.LocalDateTime", "2024-02-29T08:30:00[Asia/Shanghai]"),
+        ("java.time.OffsetDateTime", "2024-02-29T08:30:00+19:00"),
+    ] {
+        assert!(Value::from_text(class, text).unwrap().unwrap_err().to_string().contains("such as"), "{text}");
+    }
+}
