@@ -15,8 +15,9 @@ use crate::protocol::{Fault, FaultKind};
 /// Each level reads its text once more. It leaves room below Hessian's own limit for the objects of dates.
 const MAX_DEPTH: usize = 100;
 
-const COLLECTIONS: [&str; 7] = ["Collection", "List", "ArrayList", "LinkedList", "Set", "HashSet", "TreeSet"];
-const MAPS: [&str; 4] = ["Map", "HashMap", "LinkedHashMap", "TreeMap"];
+/// How the names of the collections in `java.util` and its subpackages end.
+const COLLECTIONS: [&str; 7] = ["Collection", "List", "Set", "Queue", "Deque", "Vector", "Stack"];
+const MAPS: [&str; 2] = ["Map", "Hashtable"];
 
 pub(super) fn split(array: &str) -> Result<Vec<&RawValue>, Fault> {
     serde_json::from_str(array.trim_start_matches('\u{feff}')).map_err(|error| {
@@ -42,6 +43,7 @@ impl<'a> Json<'a> {
             return Err(format!("it nests more than {MAX_DEPTH} deep"));
         }
         let utility = java_type.base.strip_prefix("java.util.").unwrap_or_default();
+        let is_among = |endings: &[&str]| endings.iter().any(|ending| utility.ends_with(ending));
         let value = match (self.text.as_bytes().first(), java_type.element()) {
             (Some(b'n'), _) => (!java_type.is_primitive()).then_some(Value::Null),
             (Some(b'"'), Some(_)) if java_type.erased() == "byte[]" => {
@@ -50,10 +52,10 @@ impl<'a> Json<'a> {
             }
             (Some(b'"'), Some(_)) if java_type.erased() == "char[]" => Some(Value::String(self.parse()?)),
             (Some(b'['), Some(element)) => Some(self.list(element)?),
-            (Some(b'['), None) if COLLECTIONS.contains(&utility) => Some(self.list(java_type.last_argument())?),
-            (Some(b'{'), None) if MAPS.contains(&utility) => Some(self.map(java_type.last_argument())?),
+            (Some(b'['), None) if is_among(&COLLECTIONS) => Some(self.list(java_type.last_argument())?),
+            (Some(b'{'), None) if is_among(&MAPS) => Some(self.map(java_type.last_argument())?),
             (_, Some(_)) => None,
-            _ if COLLECTIONS.contains(&utility) || MAPS.contains(&utility) => None,
+            _ if is_among(&COLLECTIONS) || is_among(&MAPS) => None,
             _ => self.scalar(java_type.base)?,
         };
         value.ok_or_else(|| {
@@ -73,12 +75,16 @@ impl<'a> Json<'a> {
             "short" | "Short" => text.parse::<i16>().ok().map(|number| Value::Int(number.into())),
             "int" | "Integer" => text.parse().ok().map(Value::Int),
             "long" | "Long" => text.parse().ok().map(Value::Long),
-            "float" | "Float" | "double" | "Double" => text.parse().ok().map(Value::Double),
+            "float" | "Float" => floating(text, |number| (number as f32).into()),
+            "double" | "Double" => floating(text, |number| number),
             "char" | "Character" => quoted.filter(|text| text.encode_utf16().count() == 1).map(Value::String),
             "String" => quoted.map(Value::String),
             "java.util.Date" if let Ok(millis) = self.text.parse() => Some(Value::Date(millis)),
             "java.util.Date" | "java.sql.Timestamp" if is_dubbo_date(text) => quoted.map(Value::String),
-            _ if self.text.starts_with('{') => Some(self.untyped()?),
+            // Of any other object, the provider would make a new value, which for a `Date` is the present time.
+            _ if self.text.starts_with('{') && spelled_out(&self.parse::<Members>()?.0).is_some() => {
+                Some(self.untyped()?)
+            }
             _ => Some(match Value::from_text(class, text) {
                 Some(value) => value.map_err(|error| error.to_string())?,
                 None => self.untyped()?,
@@ -119,6 +125,12 @@ impl<'a> Json<'a> {
     fn parse<T: Deserialize<'a>>(self) -> Result<T, String> {
         serde_json::from_str(self.text).map_err(|error| error.to_string())
     }
+}
+
+/// Refuses digits that are infinite as the type that `narrow` rounds to.
+fn floating(text: &str, narrow: fn(f64) -> f64) -> Option<Value> {
+    let has_digits = text.contains(|c: char| c.is_ascii_digit());
+    text.parse().ok().filter(|&number| !has_digits || narrow(number).is_finite()).map(Value::Double)
 }
 
 /// Dubbo's own form, which the provider reads in its time zone.
