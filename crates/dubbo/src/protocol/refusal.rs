@@ -10,6 +10,8 @@ use super::fault::Stage::{self, Refused, Unknown};
 use super::{Endpoint, Exception, Fault, FaultKind, Invocation};
 
 const RPC_EXCEPTION: &str = "org.apache.dubbo.rpc.RpcException";
+/// It finds a generic call's method and converts the arguments.
+const GENERIC_FILTER: &str = "org.apache.dubbo.rpc.filter.GenericFilter";
 const MAX_SUMMARY_BYTES: usize = 300;
 
 /// The call that a provider speaks of.
@@ -44,7 +46,7 @@ impl Subject<'_> {
         let line = text.lines().next().unwrap_or_default();
         let message =
             split_class(line).filter(|(class, _)| class.starts_with("org.apache.dubbo.")).map_or(line, |both| both.1);
-        self.recognise(message).unwrap_or_else(|| Fault::new(kind, stage, summary(message)))
+        self.recognise(message, first_frame(text)).unwrap_or_else(|| Fault::new(kind, stage, summary(message)))
     }
 
     /// The fault in a Hessian stream that starts with an exception.
@@ -54,7 +56,8 @@ impl Subject<'_> {
             Err(error) => return Fault::unreadable_reply(format_args!("it is an exception, and {error}")),
         };
         let is_wrapped = class.ends_with(".GenericException") && throwable.exception_class.is_some();
-        let is_from_dispatch = throwable.origin(is_wrapped).is_some_and(|origin| origin.contains("DubboWrap"));
+        let origin = throwable.origin(is_wrapped).unwrap_or_default();
+        let (is_from_dispatch, is_from_lookup) = (origin.contains("DubboWrap"), origin == GENERIC_FILTER);
         let exception = match throwable.exception_class {
             Some(class) if is_wrapped => Exception { class, message: throwable.exception_message },
             _ => Exception { class, message: throwable.detail_message },
@@ -65,10 +68,8 @@ impl Subject<'_> {
             _ if is_from_dispatch => Some(self.bad_arguments(Unknown, &exception.to_string())),
             "org.apache.dubbo.remoting.http12.exception.DecodeException" => Some(self.unreadable_arguments(Unknown)),
             "org.apache.dubbo.remoting.http12.exception.EncodeException" => Some(unwritable_result()),
-            // In a generic call, whatever the method throws is wrapped.
-            RPC_EXCEPTION | "java.lang.IllegalStateException" if self.is_generic() && !is_wrapped => {
-                self.recognise(message)
-            }
+            // Not every provider wraps what the method throws, so only the origin shows whose words these are.
+            _ if is_from_lookup && self.is_generic() && !is_wrapped => self.recognise(message, Some(GENERIC_FILTER)),
             RPC_EXCEPTION => self.limit_reached(message),
             _ => None,
         };
@@ -86,18 +87,24 @@ impl Subject<'_> {
         Fault::not_run(FaultKind::UnknownMethod, message)
     }
 
-    fn recognise(self, message: &str) -> Option<Fault> {
+    /// A filter may fail after the method has run, and quote the refusal of a call of its own. So Dubbo's words count
+    /// only at the start of the message. `origin` is where it was thrown, if the provider tells.
+    fn recognise(self, message: &str, origin: Option<&str>) -> Option<Fault> {
         let starts = |starts: &[&str]| starts.iter().any(|start| message.starts_with(start));
         Some(if let Some(rest) = message.strip_prefix("Not found exported service: ") {
             self.unknown_among(rest)
-        } else if starts(&["Service not found:", "Invoker for gRPC not found"]) {
+        } else if message.strip_prefix("Service not found:") == Some(&self.endpoint.path)
+            || starts(&["Invoker for gRPC not found"])
+        {
             self.unknown_service()
-        } else if starts(&["No such method ", "Method :", "unimplemented method:"])
+        } else if starts(&[&format!("No such method {} in class ", self.invocation.method()), "unimplemented method:"])
+            || starts(&["Method :"]) && message.contains(" not found of service:")
             || starts(&["Failed to invoke remote proxy method "]) && message.contains(", cause: Not found method ")
             || self.is_parameter_class(message)
         {
             self.unknown_method()
-        } else if message.contains("Not unique method for method name(") {
+        } else if split_class(message).map_or(message, |both| both.1).starts_with("Not unique method for method name(")
+        {
             let message = format_args!("{} is overloaded, so its parameter types must be given", self.method());
             Fault::not_run(FaultKind::UnknownMethod, message)
         } else if starts(&["GenericFilter#invoke args.length"]) {
@@ -113,10 +120,14 @@ impl Subject<'_> {
             self.unreadable_arguments(Refused)
         } else if message == "Internal Server Error" {
             self.internal_error()
-        } else if message.to_ascii_lowercase().contains("thread pool is exhausted") && !starts(&["Failed to invoke"]) {
+        } else if starts(&["Server side("]) && message.contains(") thread pool is exhausted") {
             Fault::not_run(FaultKind::Overloaded, "the provider's thread pool is full")
         } else if self.is_generic() && split_class(message).is_some_and(|(class, _)| is_conversion_failure(class)) {
-            self.bad_arguments(Refused, message)
+            match origin {
+                Some(origin) if origin.starts_with(GENERIC_FILTER) => self.bad_arguments(Refused, message),
+                Some(_) => return None,
+                None => self.bad_arguments(Unknown, message),
+            }
         } else {
             return self.limit_reached(message);
         })
@@ -196,10 +207,14 @@ impl Throwable {
     /// The class in which it was thrown. A wrapper has the stack trace of what it wraps as its message.
     fn origin(&self, is_wrapped: bool) -> Option<&str> {
         if is_wrapped {
-            return self.detail_message.as_deref()?.lines().find_map(|line| line.strip_prefix("\tat "));
+            return first_frame(self.detail_message.as_deref()?);
         }
         self.stack_trace.as_ref()?.first()?.as_ref()?.declaring_class.as_deref()
     }
+}
+
+fn first_frame(stack_trace: &str) -> Option<&str> {
+    stack_trace.lines().find_map(|line| line.strip_prefix("\tat "))
 }
 
 fn unwritable_result() -> Fault {
@@ -253,4 +268,52 @@ fn summary(text: &str) -> String {
         line.push('…');
     }
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use towline_cluster::Outcome;
+    use towline_hessian::{Encoder, Value};
+
+    use super::*;
+    use crate::Arguments;
+    use crate::protocol::Protocol;
+
+    fn outcome_of_generic_call(read: impl FnOnce(Subject<'_>) -> Fault) -> Outcome {
+        let endpoint = Endpoint::new(Protocol::Dubbo, "localhost", 1, "shop.Payments");
+        let invocation = Invocation::new("pay", Arguments::from_json("[]").unwrap());
+        read(Subject { endpoint: &endpoint, invocation: &invocation }).outcome()
+    }
+
+    /// As from a provider that lacks the classes of Dubbo 2, or that implements `GenericService`.
+    #[test]
+    fn an_exception_that_is_not_wrapped_has_run() {
+        for (class, message) in [
+            ("java.lang.IllegalStateException", "Service not found: billing"),
+            ("java.lang.IllegalStateException", "java.lang.NullPointerException: receipt"),
+            (RPC_EXCEPTION, "Server side(10.0.0.1,20880) thread pool is exhausted"),
+        ] {
+            let frame = Value::object("java.lang.StackTraceElement", [("declaringClass", "shop.Till".into())]);
+            let trace = Value::List { class: None, items: vec![frame] };
+            let mut stream = Encoder::new();
+            stream.value(&Value::object(class, [("detailMessage", message.into()), ("stackTrace", trace)]));
+            assert_eq!(outcome_of_generic_call(|call| call.thrown(stream.as_bytes())), Outcome::Ran, "{message}");
+        }
+    }
+
+    #[test]
+    fn a_filter_may_have_failed_after_the_method() {
+        for text in [
+            "java.lang.NullPointerException: user\n\tat shop.Audit.invoke(Audit.java:9)",
+            "org.apache.dubbo.rpc.RpcException: java.lang.NullPointerException: user\n\tat shop.Audit.invoke",
+            "java.lang.NullPointerException: user",
+            "Failfast invoke providers shop.Log. Last error is: Server side(10.0.0.1,20880) thread pool is exhausted",
+            "Thread pool is EXHAUSTED! Thread Name: mailer",
+            "Service not found: audit",
+            "No such method of payment",
+        ] {
+            let outcome = outcome_of_generic_call(|call| call.explain(text, FaultKind::Provider, Unknown));
+            assert_eq!(outcome, Outcome::MaybeRun, "{text}");
+        }
+    }
 }

@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use towline_dubbo::cluster::Ejection;
 use towline_dubbo::java::Date;
-use towline_dubbo::{Arguments, Call, Client, Error, ErrorKind, FaultKind, Outcome, Service, Settings};
+use towline_dubbo::{Arguments, Call, Client, Error, ErrorKind, FaultKind, IntoArguments, Outcome, Service, Settings};
 use towline_testbed::dubbo::{ORDERS, Provider, Release, VALUES};
 use towline_testbed::{PATIENCE, Port, Proxy};
 
@@ -156,11 +156,13 @@ impl Cell {
 
     async fn wrong_arguments_fail_at_once(self) {
         let values = open(&self.url(), VALUES).await;
+        // On Triple, Dubbo 3.2 does not tell where an exception was thrown.
+        let unconverted = if (self.release, self.scheme) == (Release::V3_2, "tri") { MaybeRun } else { NotRun };
         for (call, outcome, words) in [
-            (values.request_json("echoInt", r#"["a"]"#), NotRun, "NumberFormatException"),
+            (values.request_json("echoInt", r#"["a"]"#), unconverted, "NumberFormatException"),
             (values.request_json("echoInt", "[1, 2]"), NotRun, "another number"),
-            (values.request_json("echoStatus", r#"["LOST"]"#), NotRun, "No enum constant"),
-            (values.request_json("echoOrder", r#"[{"id": []}]"#), NotRun, "towline.Order.id"),
+            (values.request_json("echoStatus", r#"["LOST"]"#), unconverted, "No enum constant"),
+            (values.request_json("echoOrder", r#"[{"id": []}]"#), unconverted, "towline.Order.id"),
             (values.request_json("echoInt", "[[]]"), MaybeRun, "ClassCastException"),
             (values.request_json("echoInt(int)", "[2147483648]"), NotRun, "argument 1: expected int"),
             (values.request("echoDate", (Date("yesterday"),)), NotRun, "argument 1: expected a java.util.Date"),
@@ -168,17 +170,20 @@ impl Cell {
         ] {
             assert_fault(&refused(call).await, BadArgument, outcome, words);
         }
-        // What the provider says of these differs, but none is retried.
-        let mistyped = Arguments::with_types(&["int"], ("a",)).unwrap();
-        for call in [
-            values.request("echoInt", mistyped),
-            values.request("echoInt", ()),
-            values.request("echoInt", (1, 2)),
-            values.request_json("echoDate", r#"["yesterday"]"#),
+        // What the provider says of these differs, but none is retried. Each has a connection of its own, since Dubbo 3.3
+        // may answer twice on Triple, and then close it.
+        for (method, arguments) in [
+            ("echoInt", Arguments::with_types(&["int"], ("a",))),
+            ("echoInt", ().into_arguments()),
+            ("echoInt", (1, 2).into_arguments()),
+            ("echoDate", Arguments::from_json(r#"["yesterday"]"#)),
         ] {
-            let error = refused(call).await;
+            let error = refused(open(&self.url(), VALUES).await.request(method, arguments.unwrap())).await;
             assert!(matches!(error.fault().unwrap().kind(), BadArgument | UnknownMethod | BadResult), "{error}");
         }
+        // Triple compares no types unless the method is overloaded.
+        let cut_down = open(&self.url(), VALUES).await.call::<i32>("echoInt", ((1_i64 << 32) + 7,)).await;
+        assert_eq!(cut_down.ok(), (self.scheme == "tri").then_some(7));
     }
 
     async fn results_that_do_not_arrive_have_run(self) {
@@ -243,8 +248,7 @@ impl Cell {
             }
             orders.call::<String>("sleep", ("after", 500)).await.unwrap();
         }
-        let hasty =
-            orders.request("sleep", ("late", 2000)).settings(Settings::new().timeout(Duration::from_millis(200)));
+        let hasty = orders.request("sleep", ("late", 60_000)).settings(Settings::new().timeout(Duration::from_secs(1)));
         let error = hasty.send().await.unwrap_err();
         assert_eq!((error.kind(), error.outcome(), proxy.connections()), (ErrorKind::TimedOut, MaybeRun, 1));
     }
@@ -312,7 +316,7 @@ async fn limits_refuse_calls_unrun(provider: &Provider, release: Release, scheme
 }
 
 /// The call in flight is answered, and on `dubbo://` no other is left in doubt.
-async fn outlast_a_shutdown(provider: &Provider, scheme: &str) {
+async fn outlast_a_shutdown(provider: &Provider, release: Release, scheme: &str) {
     let orders = open(&provider.url(scheme), ORDERS).await;
     let others = async {
         until(async || match orders.call::<String>("who", ("",)).await {
@@ -327,7 +331,13 @@ async fn outlast_a_shutdown(provider: &Provider, scheme: &str) {
         .await;
     };
     let (last, ()) = tokio::join!(orders.call::<String>("sleep", (format!("last {scheme}"), 1500)), others);
-    assert_eq!(last.unwrap(), "own");
+    match last {
+        // Dubbo 3.3 sometimes closes the connection with no answer.
+        Err(error) if (release, scheme) == (Release::V3_3, "tri") => {
+            assert_fault(&error, Unavailable, MaybeRun, "the connection was lost");
+        }
+        last => assert_eq!(last.unwrap(), "own"),
+    }
 }
 
 /// One provider serves for all that needs it stalled or stopped.
@@ -342,7 +352,11 @@ async fn overload_and_shutdown(release: Release) {
         let provider = Arc::clone(&provider);
         spawn_blocking(move || provider.stop()).await.unwrap();
     };
-    tokio::join!(outlast_a_shutdown(&provider, "dubbo"), outlast_a_shutdown(&provider, "tri"), stopping);
+    tokio::join!(
+        outlast_a_shutdown(&provider, release, "dubbo"),
+        outlast_a_shutdown(&provider, release, "tri"),
+        stopping
+    );
 }
 
 #[tokio::test]
@@ -399,6 +413,28 @@ async fn after_a_goaway_new_calls_take_a_new_connection() {
         orders.call::<i32>("who", ()).await
     };
     assert_eq!(tokio::try_join!(orders.call::<i32>("who", ()), later).unwrap(), (1, 2));
+}
+
+#[tokio::test]
+async fn a_refusal_that_may_follow_the_method_leaves_the_outcome_unknown() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let orders = open(&format!("tri://{}", listener.local_addr().unwrap()), ORDERS).await;
+    tokio::spawn(async move {
+        let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+        let forbidden = http::Response::builder().header("grpc-status", 7).header("grpc-message", "No provider");
+        let (_request, mut stream) = connection.accept().await.unwrap().unwrap();
+        stream.send_response(forbidden.body(()).unwrap(), true).unwrap();
+
+        let (_request, mut stream) = connection.accept().await.unwrap().unwrap();
+        let mut body = stream.send_response(http::Response::new(()), false).unwrap();
+        // A reset discards whatever has not been written, and the head goes out no later than this ping.
+        let mut pings = connection.ping_pong().unwrap();
+        tokio::spawn(async move { connection.accept().await.map(drop) });
+        pings.ping(h2::Ping::opaque()).await.unwrap();
+        body.send_reset(h2::Reason::REFUSED_STREAM);
+    });
+    assert_fault(&orders.call::<()>("who", ()).await.unwrap_err(), Denied, MaybeRun, "No provider");
+    assert_fault(&orders.call::<()>("who", ()).await.unwrap_err(), FaultKind::Provider, MaybeRun, "reset the call");
 }
 
 fn answer(mut stream: h2::server::SendResponse<Bytes>, number: u8) {

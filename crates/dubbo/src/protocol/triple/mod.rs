@@ -76,7 +76,7 @@ impl Session {
 }
 
 async fn receive(response: Awaited<'_>, limit: usize) -> Result<Answer, Fault> {
-    let (head, mut body) = response.await.map_err(|error| interrupted(&error))?.into_parts();
+    let (head, mut body) = response.await.map_err(|error| unanswered(&error))?.into_parts();
     let mut answer = Answer { status: head.status, headers: head.headers, message: Bytes::new() };
     if answer.status == StatusCode::OK {
         answer.message = receive_message(&mut body, limit).await?;
@@ -109,7 +109,7 @@ async fn receive_message(body: &mut RecvStream, limit: usize) -> Result<Bytes, F
 
 /// HTTP/2 promises that a stream was not looked at if it was refused, or came after the last one that a GOAWAY names.
 /// Only those streams are given the GOAWAY as their error.
-fn interrupted(error: &h2::Error) -> Fault {
+fn unanswered(error: &h2::Error) -> Fault {
     match error.reason().filter(|_| error.is_remote()) {
         Some(_) if error.is_go_away() => Fault::not_run(FaultKind::Unavailable, "the provider is shutting down"),
         Some(Reason::REFUSED_STREAM) => Fault::not_run(FaultKind::Overloaded, "the provider takes no more streams"),
@@ -121,6 +121,13 @@ fn interrupted(error: &h2::Error) -> Fault {
             FaultKind::Provider,
             "the provider reset the call, as Dubbo 3.2 does when its thread pool is full",
         ),
+        _ => interrupted(error),
+    }
+}
+
+/// Once an answer has begun, no code shows that the method has not run.
+fn interrupted(error: &h2::Error) -> Fault {
+    match error.reason().filter(|_| error.is_remote()) {
         Some(reason) => Fault::maybe_run(FaultKind::Provider, format_args!("the provider reset the call: {reason}")),
         None => Fault::maybe_run(FaultKind::Unavailable, format_args!("the connection was lost: {error}")),
     }
@@ -150,7 +157,8 @@ impl Answer {
 fn meaning(code: Option<u8>) -> (FaultKind, Stage) {
     match code {
         Some(4) => (FaultKind::TimedOut, Stage::Unknown),
-        Some(7 | 16) => (FaultKind::Denied, Stage::Refused),
+        // Dubbo also gives 7 when a call that a filter made, perhaps after the method, has found no provider.
+        Some(7 | 16) => (FaultKind::Denied, Stage::Unknown),
         Some(12) => (FaultKind::UnknownMethod, Stage::Refused),
         _ => (FaultKind::Provider, Stage::Unknown),
     }
