@@ -95,11 +95,11 @@ struct Policy {
     #[arg(long)]
     idempotent: bool,
 
-    /// The time for one attempt, so that an idempotent call can get past a stalled provider.
+    /// The time for one attempt of an idempotent call, in place of the default hedges.
     #[arg(long, value_name = "TIME", value_parser = duration)]
     attempt_timeout: Option<Duration>,
 
-    /// Also asks a further provider after each such time without an answer.
+    /// Also asks a further provider after each such time without an answer [default: a third of the time left]
     #[arg(long, value_name = "TIME", value_parser = duration, requires = "idempotent")]
     hedge_after: Option<Duration>,
 

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 /// How many retries and hedges a cluster may make: a bucket that calls and time fill, and that starts full.
 ///
 /// One is free if it cannot add to an overload: the request was never sent, or it moves from a member that is down or
-/// frozen to one that is doing well.
+/// frozen to one that is doing well. Hedges leave half of the bucket to retries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Budget {
@@ -67,12 +67,23 @@ impl Bucket {
         self.earn(u64::from(self.budget.percent) * (RETRY / 100));
     }
 
-    pub(crate) fn try_spend(&self, now: Instant) -> bool {
+    pub(crate) fn try_retry(&self, now: Instant) -> bool {
+        self.try_spend(now, 0)
+    }
+
+    /// Calls that are merely slow must not leave nothing for those that fail.
+    pub(crate) fn try_hedge(&self, now: Instant) -> bool {
+        self.try_spend(now, u64::from(self.budget.burst / 2) * RETRY)
+    }
+
+    fn try_spend(&self, now: Instant, reserve: u64) -> bool {
         let mut refilled = self.refilled.lock();
         let earned = now.saturating_duration_since(*refilled).as_nanos() * u128::from(self.budget.per_second);
         *refilled = now.max(*refilled);
         self.earn(earned.try_into().unwrap_or(u64::MAX));
-        self.balance.fetch_update(Relaxed, Relaxed, |balance| balance.checked_sub(RETRY)).is_ok()
+        self.balance
+            .fetch_update(Relaxed, Relaxed, |balance| balance.checked_sub(RETRY).filter(|left| *left >= reserve))
+            .is_ok()
     }
 
     /// Writes nothing while the bucket is full, as it is in a healthy cluster.

@@ -2,19 +2,22 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 use tokio::time::{Instant, timeout_at};
 use tower::Service;
 use tracing::{Instrument, debug_span};
 
+use crate::budget::Bucket;
 use crate::error::Report;
 use crate::failure::Kind;
 use crate::health::Health;
-use crate::settings::Policy;
+use crate::settings::{FOREVER, Policy};
 use crate::view::{Candidate, Route};
 use crate::{
-    Attempt, Balancer, Cluster, Error, ErrorKind, FailedAttempt, Failure, Lease, Outcome, Request, Status, balance,
+    Attempt, Balancer, Cluster, Error, ErrorKind, FailedAttempt, Failure, Lease, Outcome, Request, Status, Strategy,
+    balance,
 };
 
 pub(crate) struct Call<'a, S, R> {
@@ -161,13 +164,21 @@ impl<'a, S, R: Request> Call<'a, S, R> {
         }
     }
 
-    /// Finds a member for a retry, and pays for it.
-    pub(crate) fn retry(&mut self, policy: &Policy) -> Result<Lease<S>, ErrorKind> {
+    /// Finds a member for a retry, other than those on which the call is still `running`, and pays for it.
+    pub(crate) fn retry(&mut self, policy: &Policy, running: &[Option<Lease<S>>]) -> Result<Lease<S>, ErrorKind> {
         let now = Instant::now();
         let route = self.reroute(now)?;
-        let index = self.choose(&route, policy, now);
+        let busy: Vec<_> = running.iter().flatten().map(|lease| lease.member().address()).collect();
+        let is_busy = |index: usize| busy.contains(&route.candidates[index].member.address());
+        let mut index = self.choose(&route, policy, now);
+        if is_busy(index) {
+            index = balance::choose(&route, policy, self.request, &busy, now);
+            if is_busy(index) {
+                return Err(ErrorKind::Exhausted);
+            }
+        }
         if !self.setback.as_ref().is_some_and(|setback| setback.retry_is_free(&route.candidates[index], now)) {
-            self.spend(now)?;
+            self.spend(Bucket::try_retry, now)?;
         }
         route.core.tally.retries.add_one();
         Ok(self.lease(route, index, now))
@@ -182,19 +193,24 @@ impl<'a, S, R: Request> Call<'a, S, R> {
             return None;
         }
         if !running.iter().flatten().all(|slow| escapes_freeze(&slow.candidate().health, slow.began, next, now)) {
-            self.spend(now).ok()?;
+            self.spend(Bucket::try_hedge, now).ok()?;
         }
         route.core.tally.hedges.add_one();
         Some(self.lease(route, index, now))
     }
 
-    fn spend(&self, now: Instant) -> Result<(), ErrorKind> {
+    fn spend(&self, take: fn(&Bucket, Instant) -> bool, now: Instant) -> Result<(), ErrorKind> {
         let core = &self.cluster.0.core;
-        if core.bucket.try_spend(now) {
+        if take(&core.bucket, now) {
             return Ok(());
         }
         core.tally.over_budget.add_one();
         Err(ErrorKind::OverBudget)
+    }
+
+    /// How long a silent member has before another is asked, where no setting says.
+    pub(crate) fn patience(&self, lease: &Lease<S>) -> Duration {
+        (self.deadline - lease.began) / 3
     }
 
     /// Makes the attempt of `lease`. `hurry` says whether the per-attempt timeout applies.
@@ -211,6 +227,10 @@ impl<'a, S, R: Request> Call<'a, S, R> {
         let deadline = if hurry { self.deadline.min(lease.began + policy.attempt_timeout) } else { self.deadline };
         // Giving up on a call that was sent and cannot be repeated would only throw its answer away.
         let answer_by = if policy.may_repeat(Outcome::MaybeRun) { deadline } else { self.deadline };
+        // Any call can leave a member that it has not been sent to. One that is hedged has no need to.
+        let may_move_on = hurry && policy.strategy == Strategy::Failover && self.tried.len() + 1 < self.candidates;
+        let moves_on = may_move_on && policy.attempt_timeout == FOREVER && !policy.hedges();
+        let ready_by = if moves_on { lease.began + self.patience(lease) } else { deadline };
         let attempt = Attempt {
             request: self.request.clone(),
             deadline: answer_by,
@@ -218,7 +238,7 @@ impl<'a, S, R: Request> Call<'a, S, R> {
             wants_load: policy.balancer == Balancer::Adaptive,
         };
         let span = debug_span!("attempt", number = attempt.number, address = lease.member().address());
-        send(lease.member().service().clone(), attempt, deadline).instrument(span)
+        send(lease.member().service().clone(), attempt, ready_by).instrument(span)
     }
 
     pub(crate) fn error(self, kind: ErrorKind) -> Error {

@@ -64,7 +64,7 @@ settings! {
     retries: Option<u32> = None,
     idempotent: bool = false,
     retry_like_dubbo: bool = false,
-    hedge_after: Duration = FOREVER,
+    hedge_after: Option<Duration> = None,
     sticky: bool = false,
     forks: u32 = 2,
     broadcast_fail_percent: u32 = 100,
@@ -99,8 +99,8 @@ impl Settings {
         Self { timeout: Some(timeout.min(FOREVER)), ..self }
     }
 
-    /// The time for one attempt, so that an idempotent call can get past a stalled member. By default an attempt
-    /// has all the time that is left. So has one that no other could follow.
+    /// The time for one attempt, unless no other could follow. By default an attempt has all the time that is left,
+    /// but under failover a member that is not ready within a third of that makes way for an untried one.
     pub fn attempt_timeout(self, timeout: Duration) -> Self {
         Self { attempt_timeout: Some(timeout.min(FOREVER)), ..self }
     }
@@ -122,9 +122,12 @@ impl Settings {
     }
 
     /// Under failover, sends an idempotent call to a further member after each `delay` without an answer.
-    /// The first answer wins. Off by default.
+    /// The first answer wins. [`Duration::MAX`] turns that off.
+    ///
+    /// By default the delay is a third of the time that is left, unless there is an
+    /// [`attempt_timeout`](Self::attempt_timeout), which then takes the place of hedges.
     pub fn hedge_after(self, delay: Duration) -> Self {
-        Self { hedge_after: Some(delay.min(FOREVER)), ..self }
+        Self { hedge_after: Some(Some(delay.min(FOREVER))), ..self }
     }
 
     /// Keeps to the member that was picked last, for as long as it serves.
@@ -175,6 +178,10 @@ impl Policy {
 
     pub(crate) fn retries(&self) -> u32 {
         self.uncapped_retries().min(self.cap.unwrap_or(u32::MAX))
+    }
+
+    pub(crate) fn hedges(&self) -> bool {
+        self.idempotent && self.hedge_after.map_or(self.attempt_timeout == FOREVER, |delay| delay < FOREVER)
     }
 
     /// Whether a call may be made again after an attempt with this outcome.
@@ -297,5 +304,6 @@ macro_rules! show {
 
 show!(Strategy, Balancer, bool, u32 => |value| value.to_string());
 show!(Duration => |time| if *time == FOREVER { "none".into() } else { format!("{time:?}") });
+show!(Option<Duration> => |time| time.map_or("automatic".into(), |time| time.show()));
 show!(Option<u32> => |count| count.unwrap_or_default().to_string());
 show!(Arc<[usize]> => |indexes| format!("{indexes:?}"));

@@ -12,7 +12,7 @@ use tower::Service;
 
 use crate::call::Call;
 use crate::error::parse_name;
-use crate::settings::{FOREVER, Policy};
+use crate::settings::Policy;
 use crate::view::Route;
 use crate::{Attempt, Error, ErrorKind, Failure, Lease, ParseError, Request, failback};
 
@@ -84,7 +84,7 @@ where
             strategy => {
                 let first = self.lease(Arc::clone(&route), self.choose(&route, &policy, now), now);
                 let retries = if strategy == Strategy::Failover { policy.retries() } else { 0 };
-                if retries > 0 && policy.idempotent && policy.hedge_after < FOREVER {
+                if retries > 0 && policy.hedges() {
                     Box::pin(self.race(vec![first], &policy, retries)).await
                 } else {
                     self.in_turn(first, &policy, retries).await
@@ -128,7 +128,7 @@ where
                 return Ok(response);
             }
             self.may_retry(policy, retries)?;
-            lease = self.retry(policy)?;
+            lease = self.retry(policy, &[])?;
         }
     }
 
@@ -160,7 +160,7 @@ where
             for lease in waiting.drain(..) {
                 let (slot, more) = (leases.len(), self.launched <= retries);
                 running.push(self.attempt(&lease, policy, more).map(move |result| (slot, result)));
-                hedge_at = more.then(|| lease.began + policy.hedge_after);
+                hedge_at = more.then(|| lease.began + policy.hedge_after.unwrap_or_else(|| self.patience(&lease)));
                 self.tried.push(Arc::clone(&lease.member().profile().address));
                 leases.push(Some(lease));
             }
@@ -184,7 +184,7 @@ where
                 overtaken.for_each(|other| other.overtaken(Instant::now()));
                 return Ok(response);
             }
-            match self.may_retry(policy, retries).and_then(|()| self.retry(policy)) {
+            match self.may_retry(policy, retries).and_then(|()| self.retry(policy, &leases)) {
                 Ok(lease) => waiting.push(lease),
                 Err(kind) if running.is_empty() => return Err(kind),
                 Err(ErrorKind::Business) => return Err(ErrorKind::Business),

@@ -53,7 +53,7 @@ async fn no_idempotent_call_fails_when_one_member_freezes_or_refuses_everything(
 
 #[tokio::test(start_paused = true)]
 async fn no_idempotent_call_fails_when_a_member_freezes_with_many_calls_in_flight() {
-    for settings in [idempotent().attempt_timeout(ms(300)), idempotent().hedge_after(ms(150))] {
+    for settings in [idempotent(), idempotent().attempt_timeout(ms(300)), idempotent().hedge_after(ms(150))] {
         let rig = Rig::new(settings.clone(), &[Does::Answer(100); 2]);
         let freeze = async {
             sleep(ms(500)).await;
@@ -73,6 +73,15 @@ async fn members_that_all_fail_now_and_then_see_at_most_a_quarter_more_attempts(
             assert!(rig.total_seen() <= 2500, "{} attempts when {percent}% fail", rig.total_seen());
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedges_of_slow_calls_leave_a_budget_for_retries() {
+    let budget = Budget::new().percent(0).per_second(0);
+    let rig = Rig::with(&[Does::Answer(500); 2], |builder| builder.settings(idempotent()).budget(budget));
+    assert_eq!((rig.load(200, 1000).await.0, rig.cluster.counters().hedges), (0, 10));
+    rig.peers.iter().for_each(|peer| peer.does(BUSY));
+    assert_eq!(rig.call().await.unwrap_err().attempts().len(), 3);
 }
 
 #[tokio::test(start_paused = true)]

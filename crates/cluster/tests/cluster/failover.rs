@@ -100,8 +100,37 @@ async fn an_attempt_timeout_gets_past_stalled_members_and_spares_the_last_attemp
 #[tokio::test(start_paused = true)]
 async fn a_member_that_is_never_ready_has_not_run_the_call() {
     assert_eq!(Rig::new(in_order().attempt_timeout(ms(100)), &[Does::NeverReady, OK]).answer().await, "b");
+    let rig = Rig::new(in_order(), &[Does::NeverReady, Does::Answer(600)]);
+    assert_eq!((rig.answer().await, rig.seen()), ("b".into(), vec![0, 1]));
     let error = Rig::new(Settings::new(), &[Does::NeverReady]).call().await.unwrap_err();
-    assert_eq!((error.kind(), error.outcome()), (ErrorKind::TimedOut, Outcome::NotRun));
+    assert_eq!((error.kind(), error.outcome(), error.attempts().len()), (ErrorKind::TimedOut, Outcome::NotRun, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn by_default_an_idempotent_call_gets_past_stalled_members_and_waits_for_slow_ones() {
+    let (slow, idempotent) = (Does::Answer(950), || in_order().idempotent(true));
+    for (scripts, name) in [
+        (&[Does::Stall, Does::Answer(600)][..], "b"),
+        (&[Does::NeverReady, OK], "b"),
+        (&[Does::Stall, Does::Stall, Does::Answer(400)], "c"),
+        (&[Does::Stall, Does::Dead, OK], "c"),
+        (&[slow], "a"),
+        (&[slow, slow, slow], "a"),
+    ] {
+        assert_eq!(Rig::new(idempotent(), scripts).answer().await, name);
+    }
+    for unhedged in [idempotent().retries(0), idempotent().hedge_after(std::time::Duration::MAX)] {
+        let rig = Rig::new(unhedged, &[slow, OK]);
+        assert_eq!((rig.answer().await, rig.seen()), ("a".into(), vec![1, 0]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_hedge_is_not_retried_where_the_call_is_still_running() {
+    for (other, seen) in [(Does::Dead, [1, 0]), (BUSY, [1, 2])] {
+        let rig = Rig::new(in_order().idempotent(true), &[Does::Answer(800), other]);
+        assert_eq!((rig.answer().await, rig.seen()), ("a".into(), seen.to_vec()));
+    }
 }
 
 #[tokio::test(start_paused = true)]
