@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use towline_testbed::dubbo::{ORDERS, VALUES};
-use towline_testbed::{Port, ZooKeeper};
+use towline_testbed::{Port, Proxy, ZooKeeper};
 
 use crate::run::towline;
 use crate::{SETUPS, call, ways};
@@ -88,6 +88,25 @@ fn gets_past_dead_providers_and_names_them_when_all_are() {
 }
 
 #[test]
+fn gets_past_a_frozen_provider_where_that_is_safe() {
+    let provider = &SETUPS[0].provider;
+    // Over Triple nothing is sent until the provider has answered a ping, so any call can move on.
+    std::thread::scope(|scope| {
+        for (scheme, flags) in [("dubbo", &["--idempotent"][..]), ("tri", &["--idempotent"]), ("tri", &[])] {
+            scope.spawn(move || {
+                call(&provider.url(scheme), &[ORDERS, "who", r#"[""]"#]).succeeded();
+                let frozen = Proxy::start(provider.address(scheme));
+                frozen.black_hole();
+                let list = format!("{scheme}://{},{}?weight=0", frozen.address(), provider.url(scheme));
+                let ended = towline(&[&["call", &list, ORDERS, "who", r#"[""]"#, "--timeout", "15s"], flags].concat());
+                assert_eq!(ended.succeeded(), "\"new\"\n");
+                frozen.await_connections(1);
+            });
+        }
+    });
+}
+
+#[test]
 fn ends_by_its_deadline_and_does_not_repeat_what_may_have_run() {
     let setup = &SETUPS[0];
     call(&setup.registry, &[ORDERS, "sleep", r#"["warm", 0]"#]).succeeded();
@@ -107,13 +126,15 @@ fn explains_its_settings() {
 #[test]
 fn warns_of_a_malformed_entry_and_of_a_bad_rule() {
     let (zookeeper, port) = (ZooKeeper::shared(), SETUPS[0].provider.address("dubbo").port());
-    for entry in [format!("127.0.0.1%3A{port}%2F{ORDERS}%3Fapplication%3Dmessy"), "a%3Ab%3Ftoken%3Dsecret".into()] {
+    for entry in
+        [format!("127.0.0.1%3A{port}%2F{ORDERS}%3Fapplication%3Dmessy"), "me%3Asecret%40a%3Ab%3Ftoken%3Dsecret".into()]
+    {
         zookeeper.put(&format!("/messy/{ORDERS}/providers/dubbo%3A%2F%2F{entry}"), "");
     }
     zookeeper.put("/messy/config/dubbo/messy.tag-router", "tags: 7");
     let ended = call(&zookeeper.url("/messy"), &[ORDERS, "who", r#"[""]"#]);
     let log = ended.stderr.clone();
     assert_eq!(ended.succeeded(), "\"new\"\n");
-    assert!(log.contains(r#""dubbo://a:b" is malformed"#) && log.contains("messy.tag-router"), "{log}");
+    assert!(log.contains(r#""a:b" is malformed"#) && log.contains("messy.tag-router"), "{log}");
     assert!(!log.contains("secret"), "{log}");
 }

@@ -119,7 +119,7 @@ impl fmt::Debug for Client {
 pub struct ClientBuilder {
     pub(crate) parameters: BTreeMap<String, String>,
     layout: Layout,
-    registry_timeout: Duration,
+    pub(crate) registry_timeout: Duration,
     pub(crate) stale_limit: Duration,
 }
 
@@ -142,7 +142,7 @@ impl ClientBuilder {
     }
 
     /// How long to wait for ZooKeeper, at first and for each answer; 5 s by default. A provider has as long, and at
-    /// least 2 s, to give its metadata.
+    /// least 2 s, to give its metadata; but once another is known, a fifth as long and at most 1 s.
     pub fn registry_timeout(self, timeout: Duration) -> Self {
         Self { registry_timeout: timeout.min(YEAR), ..self }
     }

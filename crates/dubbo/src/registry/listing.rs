@@ -17,7 +17,7 @@ const RESERVED: [&str; 3] = ["config", "mapping", "metadata"];
 
 const REQUESTS_AT_ONCE: usize = 64;
 
-/// A call waits for the signatures, and can do without them.
+/// A call can do without the signatures, so it waits for a tenth of the registry's timeout, and at least this.
 const SIGNATURES_TIMEOUT: Duration = Duration::from_millis(500);
 
 impl Registry {
@@ -71,7 +71,7 @@ impl Registry {
         }
         let distinct: BTreeMap<_, _> = exports.iter().map(|it| ((it.application(), it.service()), *it)).collect();
         let reads = Vec::from_iter(distinct.into_values().map(|export| self.signatures(export)));
-        let lists = timeout(SIGNATURES_TIMEOUT, try_join_all(reads)).await.ok()?;
+        let lists = timeout(SIGNATURES_TIMEOUT.max(self.timeout / 10), try_join_all(reads)).await.ok()?;
         let lists = lists.inspect_err(|error| tracing::warn!("cannot read the types of methods: {error}")).ok()?;
         Some(Signature::distinct(lists.into_iter().flatten()))
     }

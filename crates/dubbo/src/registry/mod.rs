@@ -15,7 +15,7 @@ mod feed;
 mod instance;
 mod listing;
 mod metadata;
-mod presence;
+mod own_host;
 mod rules;
 mod survey;
 mod yaml;
@@ -25,12 +25,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
-use towline_zookeeper::{Url, ZooKeeper};
+use tokio::sync::Notify;
+use towline_zookeeper::{Url, View, ZooKeeper};
 
 use self::feed::Feed;
 use self::metadata::Revisions;
-pub(crate) use self::presence::Outage;
+use self::own_host::own_host;
 pub(crate) use self::rules::Rules;
 pub(crate) use self::survey::Survey;
 use crate::protocol::Connections;
@@ -57,7 +57,7 @@ pub(crate) struct Registry {
     timeout: Duration,
     connections: Connections,
     revisions: Revisions,
-    outage: watch::Receiver<Option<Outage>>,
+    outage: View<Option<String>>,
     own_host: Option<IpAddr>,
 }
 
@@ -68,10 +68,10 @@ impl Registry {
         timeout: Duration,
         connections: Connections,
     ) -> Result<Self, Error> {
-        let (zookeeper, own_host) = tokio::join!(ZooKeeper::connect(url, timeout), presence::own_host(url, timeout));
+        let (zookeeper, own_host) = tokio::join!(ZooKeeper::connect(url, timeout), own_host(url, timeout));
         let zookeeper = zookeeper.map_err(unreadable)?;
         let root = if url.path() == "/" { DEFAULT_ROOT } else { url.path() }.to_owned();
-        let outage = presence::watch_outages(&zookeeper);
+        let outage = zookeeper.watch_outage();
         Ok(Self { zookeeper, root, layout, timeout, connections, revisions: Revisions::default(), outage, own_host })
     }
 
@@ -80,7 +80,8 @@ impl Registry {
         self.own_host
     }
 
-    pub(crate) fn outage(&self) -> Option<Outage> {
+    /// Why ZooKeeper cannot be reached, while it cannot.
+    pub(crate) fn outage(&self) -> Option<String> {
         self.outage.borrow().clone()
     }
 

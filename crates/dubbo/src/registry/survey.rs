@@ -13,7 +13,8 @@ use super::metadata::{Revision, Slot};
 use super::{Layout, Registry, applications_in, unescaped};
 use crate::Export;
 
-/// How long the first list waits for more metadata, once it has a provider to offer.
+/// Once it has a provider to offer, the first list waits for more metadata for a fifth of the registry's timeout, and
+/// at most this.
 const STRAGGLERS: Duration = Duration::from_secs(1);
 
 /// The children of a node: each one's name, and its meaning or why it has none.
@@ -100,7 +101,8 @@ impl Survey {
             } else if self.awaits_registry() || !exports.iter().any(|export| wanted(export)) {
                 self.wake.notified().await;
             } else {
-                let deadline = *deadline.get_or_insert_with(|| Instant::now() + STRAGGLERS);
+                let deadline =
+                    *deadline.get_or_insert_with(|| Instant::now() + STRAGGLERS.min(self.registry.timeout / 5));
                 if timeout_at(deadline, self.wake.notified()).await.is_err() {
                     return exports;
                 }
@@ -215,8 +217,9 @@ impl Survey {
 
 fn read_url(name: &str) -> (String, Result<Arc<Export>, String>) {
     let url = unescaped(name);
-    // What follows the `?` may hold a token.
-    let shown = url.split('?').next().unwrap_or_default().to_owned();
+    // What follows the `?` may hold a token, and what precedes an `@` a password.
+    let place = url.split('?').next().unwrap_or_default();
+    let shown = place.rsplit('@').next().unwrap_or_default().to_owned();
     (shown, Export::parse(&url).map(Arc::new))
 }
 

@@ -1,6 +1,6 @@
 //! Routing rules as Dubbo's console writes them.
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use towline_cluster::{Condition, TagRule};
@@ -8,6 +8,10 @@ use towline_cluster::{Condition, TagRule};
 /// The parser's time is the number of tokens times the depth of brackets, so both have a limit.
 const MAX_BYTES: usize = 256 << 10;
 const MAX_BRACKETS: usize = 2000;
+
+/// A few bytes of a regular expression can compile to megabytes.
+const MAX_REGEXES: usize = 100;
+const MAX_REGEX_BYTES: usize = 1 << 20;
 
 pub(super) type Conditions = Vec<Condition>;
 
@@ -27,17 +31,17 @@ struct Header {
 }
 
 #[derive(Deserialize)]
-struct Tag {
+struct Tag<T = Test> {
     name: String,
     addresses: Option<Vec<String>>,
     #[serde(rename = "match")]
-    tests: Option<Vec<ParameterTest>>,
+    tests: Option<Vec<ParameterTest<T>>>,
 }
 
 #[derive(Deserialize)]
-struct ParameterTest {
+struct ParameterTest<T> {
     key: String,
-    value: Test,
+    value: T,
 }
 
 /// A test of a provider's parameter.
@@ -75,10 +79,15 @@ pub(super) fn conditions(yaml: &[u8]) -> Result<Conditions, String> {
 
 pub(super) fn tags(yaml: &[u8]) -> Result<Tags, String> {
     #[derive(Deserialize)]
-    struct Rule {
-        tags: Vec<Tag>,
+    struct Rule<T> {
+        tags: Vec<Tag<T>>,
     }
 
+    let Some((_, Rule::<TestFields> { tags })) = enabled_rule(yaml)? else { return Ok(Tags::default()) };
+    let tests = tags.iter().flat_map(|tag| tag.tests.iter().flatten());
+    if tests.filter(|test| test.value.regex.is_some()).count() > MAX_REGEXES {
+        return Err(format!("it has more than {MAX_REGEXES} regular expressions"));
+    }
     Ok(enabled_rule(yaml)?.map(|(force, Rule { tags })| Tags { force, tags }).unwrap_or_default())
 }
 
@@ -145,7 +154,8 @@ impl TryFrom<TestFields> for Test {
             TestFields { exact: Some(text), .. } => Ok(Self::Exact(text)),
             TestFields { prefix: Some(text), .. } => Ok(Self::Prefix(text)),
             TestFields { regex: Some(text), .. } => {
-                Regex::new(&format!("^(?:{text})$")).map(Self::Regex).map_err(|error| error.to_string())
+                let regex = RegexBuilder::new(&format!("^(?:{text})$")).size_limit(MAX_REGEX_BYTES).build();
+                regex.map(Self::Regex).map_err(|error| error.to_string())
             }
             TestFields { wildcard: Some(text), .. } => Ok(if text == "*" { Self::Present } else { Self::Exact(text) }),
             TestFields { empty: Some(_), .. } => Ok(Self::Empty(true)),
@@ -204,6 +214,17 @@ mod tests {
         for yaml in [deep, deeper, format!("k0: &a0 x\n{laughs}conditions: *a40")] {
             assert!(conditions(yaml.as_bytes()).is_err());
         }
+    }
+
+    #[test]
+    fn bounds_the_memory_of_regular_expressions() {
+        let rule = |regex: &str, count| {
+            let test = format!("{{key: k, value: {{regex: '{regex}'}}}},");
+            tags(format!("tags: [{{name: a, match: [{}]}}]", test.repeat(count)).as_bytes())
+        };
+        assert!(rule("gray-.*", MAX_REGEXES).is_ok());
+        assert!(rule("a", MAX_REGEXES + 1).err().unwrap().contains("more than 100 regular expressions"));
+        assert!(rule(r"\w{100}", 1).err().unwrap().contains("size limit"));
     }
 
     #[test]

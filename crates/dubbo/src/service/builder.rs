@@ -145,7 +145,8 @@ impl ServiceBuilder {
                 let exports = discovery.settle().await;
                 if !allow_empty && !exports.iter().any(|export| wanted.matches(export)) {
                     return Err(match discovery.failure() {
-                        Some(cause) => Error::new(ErrorKind::Discovery, format!("cannot find {wanted}: {cause}")),
+                        Some(cause) => Error::new(ErrorKind::Discovery, format!("cannot find {wanted}: {cause}"))
+                            .with_hint((!exports.is_empty()).then(|| offers(&exports, &wanted.to_string()))),
                         None => wanted.missing_from(&registry, &client.0.name, &exports).await,
                     });
                 }
@@ -171,7 +172,7 @@ async fn rule_out_fallback(export: &Export, client: &Client) -> Result<(), Error
     if export.protocol() != Some(Protocol::Triple) || (export.group().is_none() && export.version().is_none()) {
         return Ok(());
     }
-    let (all, service) = (inventory(export, &client.0.connections).await, export.service());
+    let (all, service) = (inventory(export, client).await, export.service());
     if all.iter().all(|other| other.interface() != export.interface()) || all.iter().any(|it| it.service() == service) {
         return Ok(());
     }

@@ -169,7 +169,7 @@ impl<'a> Call<'a> {
     /// Without a registry, only a provider can say.
     async fn ask_what_exists(&self, method: &str) -> Option<String> {
         let export = self.service.members().first()?.service().export().clone();
-        let all = inventory(&export, &self.service.0.client.0.connections).await;
+        let all = inventory(&export, &self.service.0.client).await;
         match all.iter().find(|other| other.service() == export.service()) {
             Some(own) => Some(format!("its methods are: {}", choices(own.methods(), method))),
             None => (!all.is_empty()).then(|| offers(&all, &export.service())),

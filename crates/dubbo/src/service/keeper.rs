@@ -10,7 +10,7 @@ use towline_cluster::Cluster;
 
 use super::peer::{Peer, Terms};
 use super::roster::Roster;
-use crate::registry::{Outage, Registry, Rules, Survey};
+use crate::registry::{Registry, Rules, Survey};
 use crate::wanted::Wanted;
 use crate::{Client, Export};
 
@@ -24,7 +24,8 @@ pub(super) struct Keeper {
     discovery: Option<Discovery>,
     exports: Vec<Arc<Export>>,
     roster: Roster,
-    outage: Option<Outage>,
+    /// Since when ZooKeeper has been away, and why.
+    outage: Option<(Instant, String)>,
 }
 
 /// A service's providers and rules in the registry.
@@ -116,8 +117,6 @@ impl Keeper {
         }
         self.cluster.close();
         self.cluster.directory().set([]);
-        // The cluster lets go of its members, and so of their connections, when it next looks at them.
-        self.cluster.member_counters();
     }
 
     fn read_registry(&mut self) {
@@ -132,15 +131,17 @@ impl Keeper {
     }
 
     fn publish(&mut self) {
-        let outage = self.discovery.as_ref().and_then(|discovery| discovery.registry.outage());
-        let away_since = outage.as_ref().map(|outage| outage.since);
+        let now = Instant::now();
+        let cause = self.discovery.as_ref().and_then(|discovery| discovery.registry.outage());
+        let outage = cause.map(|cause| (self.outage.as_ref().map_or(now, |(since, _)| *since), cause));
+        let away_since = outage.as_ref().map(|(since, _)| *since);
         let enrol = |export: &Arc<Export>| Peer::member(export, &self.terms);
-        let has_changed = self.roster.update(&self.exports, away_since, Instant::now(), enrol);
+        let has_changed = self.roster.update(&self.exports, away_since, now, enrol);
         let directory = self.cluster.directory();
         if has_changed || outage != self.outage || directory.members().is_none() {
             directory.set(self.roster.members().iter().cloned());
-            if let Some(outage) = &outage {
-                directory.set_unreachable(&outage.cause);
+            if let Some((_, cause)) = &outage {
+                directory.set_unreachable(cause);
             }
         }
         self.outage = outage;

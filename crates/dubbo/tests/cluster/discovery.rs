@@ -146,6 +146,26 @@ async fn asks_for_a_revision_once_and_gets_past_a_dead_instance() {
 }
 
 #[tokio::test]
+async fn an_instance_without_metadata_hides_no_other_provider() {
+    let (fleet, zookeeper) = (Fleet::shared().await, ZooKeeper::shared());
+    let (frozen, dead) = (Proxy::start(fleet.b.address("dubbo")), Port::reserve());
+    frozen.black_hole();
+    let service_beside = async |root: &str, port: u16| {
+        let node = json!({"address": HOST, "port": port, "payload": {"metadata": {REVISION: "its own"}}});
+        zookeeper.put(&format!("{root}/shop/{HOST}:{port}"), &node.to_string());
+        zookeeper.put(&format!("{root}/mapping/{ORDERS}"), "shop");
+        enlist(zookeeper, root, fleet.a.address("dubbo"), "");
+        in_turn(connect(&zookeeper.url(root)).await.service(ORDERS))
+    };
+    let orders = service_beside("/frozen", frozen.address().port()).await;
+    let orders = tokio::time::timeout(PATIENCE / 2, orders.open()).await.expect("it waited for the metadata");
+    assert_eq!(answering(&orders.unwrap(), "").await, "a");
+
+    let error = service_beside("/dead", dead.address().port()).await.version("9").open().await.unwrap_err().to_string();
+    assert!(error.contains("cannot get the metadata") && error.contains("towline.Orders over dubbo"), "{error}");
+}
+
+#[tokio::test]
 async fn closing_waits_for_calls_and_then_hangs_up() {
     let fleet = Fleet::shared().await;
     let proxy = Proxy::start(fleet.a.address("dubbo"));
