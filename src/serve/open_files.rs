@@ -10,10 +10,11 @@ const RESERVED_FILES: usize = 256;
 pub(super) fn fit(limits: &mut Limits) {
     let Some(files) = getrlimit(Resource::Nofile).current else { return };
     let room = (files as usize).saturating_sub(RESERVED_FILES).max(8);
-    if limits.connections + limits.handshakes > room {
-        limits.handshakes = limits.handshakes.min(room.saturating_sub(limits.connections).max(room / 4));
-        limits.connections = limits.connections.min(room - limits.handshakes);
-        let Limits { connections, handshakes, .. } = limits;
-        tracing::info!("{files} open files allow {connections} connections and {handshakes} unfinished handshakes");
+    limits.sockets = room;
+    // Handshakes may use every free socket, and some stay free for them.
+    let connections = room - limits.handshakes.min(room / 4);
+    if limits.connections > connections {
+        limits.connections = connections;
+        tracing::info!("{files} open files allow {connections} connections");
     }
 }

@@ -1,7 +1,9 @@
 use std::io::{Read, Write};
+use std::time::Instant;
 
-use towline_openwire::{Frame, KeepAliveInfo};
+use towline_openwire::{Command, Frame, KeepAliveInfo};
 
+use crate::broker::PATIENCE;
 use crate::clients::{Client, Stomp, assert_refused, dial, over_both_protocols, start};
 use crate::peer::{Peer, connection};
 
@@ -35,9 +37,24 @@ fn a_connection_past_the_limit_is_told_and_gets_in_once_there_is_room<C: Client>
     assert!((0..10_000).any(|_| C::log_in(&broker, "", "").is_ok()));
 }
 
+#[test]
+fn a_client_that_returns_at_the_limit_takes_the_place_of_its_lost_connection() {
+    let broker = start("limits.max-connections = 1");
+    let mut peers = [(); 3].map(|()| Peer::greet(broker.address()));
+    let [lost, returned, other] = &mut peers;
+    lost.call(connection("failover"));
+    returned.call(connection("failover"));
+    broker.await_log("has connected again");
+    other.write(&other.encode(&Frame::request(1, connection("other"))));
+    assert!(matches!(other.read(), Command::ExceptionResponse(_)));
+}
+
 fn strangers_push_out_each_other_and_keep_nobody_out<C: Client>() {
     let broker = start("limits.max-handshakes = 8");
     let (mut member, mut idle_java) = (C::of(&broker, ""), Peer::greet(broker.address()));
+    // The echo shows that the broker has taken note of the greeting.
+    idle_java.write(&idle_java.encode(&Frame::request(1, KeepAliveInfo {})));
+    idle_java.read();
     let mut strangers = Vec::from_iter((0..100).map(|_| dial(C::address(&broker))));
     C::of(&broker, "").send("orders", "a newcomer").unwrap();
     member.send("orders", "a member").unwrap();
@@ -58,6 +75,18 @@ fn keep_alives_do_not_put_off_the_deadline_of_a_lazy_login() {
     let mut peer = Peer::greet(broker.address());
     let keep_alive = peer.encode(&Frame::request(1, KeepAliveInfo {}));
     while peer.socket.write_all(&keep_alive).is_ok() && peer.socket.read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
+    broker.await_log("did not log in within 300ms");
+}
+
+#[test]
+fn a_flood_of_keep_alives_does_not_put_off_the_deadline() {
+    let broker = start("limits.lazy-login-timeout = '300ms'");
+    let mut peer = Peer::greet(broker.address());
+    let flood = peer.encode(&Frame::one_way(KeepAliveInfo {})).repeat(100_000);
+    let began = Instant::now();
+    while peer.socket.write_all(&flood).is_ok() {
+        assert!(began.elapsed() < PATIENCE, "it is still connected");
+    }
     broker.await_log("did not log in within 300ms");
 }
 

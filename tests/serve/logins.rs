@@ -1,4 +1,10 @@
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use towline_openwire::{Command, Frame};
+
 use crate::clients::{Client, assert_refused, over_both_protocols, start, users};
+use crate::peer::{Peer, connection};
 
 over_both_protocols!(
     only_the_right_password_is_let_in_and_none_is_logged,
@@ -40,4 +46,16 @@ fn with_no_users_anyone_is_let_in_as_anonymous<C: Client>() {
     client.subscribe("orders").unwrap();
     client.send("orders", "hello").unwrap();
     assert_eq!(client.receive().unwrap().user, None);
+}
+
+/// A failover client replays its messages without waiting for the answer to its login.
+#[test]
+fn what_follows_a_refused_login_is_skipped_unread() {
+    let broker = start(&users(&["shop"]));
+    let mut peer = Peer::greet(broker.address());
+    let (began, start_of_a_large_frame) = (Instant::now(), vec![1; 100]);
+    peer.write(&[peer.encode(&Frame::request(1, connection("stranger"))), start_of_a_large_frame].concat());
+    assert!(matches!(peer.read(), Command::ExceptionResponse(_)));
+    peer.socket.read_to_end(&mut Vec::new()).unwrap();
+    assert!(began.elapsed() >= Duration::from_secs(2), "it was closed before it could read its refusal");
 }

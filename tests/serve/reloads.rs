@@ -1,6 +1,13 @@
+use std::io::Write;
+use std::thread;
+use std::time::Instant;
+
+use towline_openwire::{Frame, KeepAliveInfo};
 use towline_testbed::{Broker, Kind};
 
+use crate::broker::PATIENCE;
 use crate::clients::{Client, OpenWire, Stomp, assert_refused, over_both_protocols, start, users};
+use crate::peer::{Peer, connection};
 
 over_both_protocols!(only_those_whose_login_has_become_invalid_are_dropped, rights_change_under_open_connections);
 
@@ -18,6 +25,25 @@ fn only_those_whose_login_has_become_invalid_are_dropped<C: Client>() {
     assert_refused(C::log_in(&broker, "changed", "changed secret"), "wrong");
     C::log_in(&broker, "changed", "another").unwrap();
     C::of(&broker, "added");
+}
+
+#[test]
+fn an_endless_frame_does_not_outlast_its_login() {
+    let (broker, config) = (start(""), users(&["shop"]));
+    let mut peer = Peer::greet(broker.address());
+    peer.call(connection("anonymous"));
+    let mut head = peer.encode(&Frame::request(1, KeepAliveInfo {}));
+    head[..4].copy_from_slice(&i32::MAX.to_be_bytes());
+    peer.write(&head);
+    let trickle = thread::spawn(move || {
+        let began = Instant::now();
+        while peer.socket.write_all(&[0]).is_ok() {
+            assert!(began.elapsed() < PATIENCE, "it is still connected");
+        }
+    });
+    broker.await_log("over the limit");
+    assert!(broker.reload(&config));
+    trickle.join().unwrap();
 }
 
 fn rights_change_under_open_connections<C: Client>() {

@@ -13,6 +13,8 @@ pub struct Limits {
     pub connections: usize,
     /// Connections that are not. One more closes the oldest of the address that has most.
     pub handshakes: usize,
+    /// Both kinds together, for lack of files. Handshakes get what the others leave.
+    pub sockets: usize,
     /// How long a peer may take from connecting to logging in.
     pub login_timeout: Duration,
     /// The same for an OpenWire client that names its library or sends keep-alives. A Java connection logs in only when
@@ -28,6 +30,7 @@ impl Default for Limits {
             stomp_headers: 1000,
             connections: 100_000,
             handshakes: 10_000,
+            sockets: usize::MAX,
             login_timeout: Duration::from_secs(30),
             lazy_login_timeout: Duration::from_hours(24),
         }

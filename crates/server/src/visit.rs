@@ -27,7 +27,7 @@ pub(crate) struct Visit {
 
 impl Visit {
     pub(crate) fn begin(service: Arc<Service>, peer: SocketAddr) -> Self {
-        let seat = service.gate.lobby.lock().enter(peer.ip(), service.gate.limits().handshakes);
+        let seat = service.gate.lobby.lock().enter(peer.ip(), &service.gate.limits());
         Self { service, peer, chain: None, began: Instant::now(), seat }
     }
 
@@ -48,7 +48,7 @@ impl Visit {
 
     /// Marks a client that has greeted and may log in much later, as well as one that has logged out again.
     pub(crate) fn linger(&self) {
-        self.service.gate.lobby.lock().linger(&self.seat, self.limits().handshakes);
+        self.service.gate.lobby.lock().linger(&self.seat, &self.limits());
     }
 
     /// Checks the credentials and the limit of connections, and connects to the broker as `identity`, whose `user` and
@@ -62,7 +62,8 @@ impl Visit {
         let limit = self.limits().login_timeout;
         let login = Login { credentials, chain: self.chain.clone(), endpoint: self.service.endpoint, peer: self.peer };
         // Boxed, or every connection's task would carry room for it for life.
-        let admitted = Box::pin(timeout(limit, self.service.gate.admit(&self.seat, login))).await;
+        let admitted =
+            Box::pin(timeout(limit, self.service.gate.admit(&self.seat, login, &identity.connection_id))).await;
         let too_busy = |_| Error::new(ErrorKind::NoRoom, format!("too busy to check the password within {limit:?}"));
         identity.user = admitted.map_err(too_busy)??;
         identity.address = Some(self.service.endpoint.url(self.peer).into());

@@ -76,6 +76,7 @@ fn limits() {
         stomp_headers: 1,
         connections: 2,
         handshakes: 3,
+        sockets: usize::MAX,
         login_timeout: seconds(4),
         lazy_login_timeout: seconds(5),
     };

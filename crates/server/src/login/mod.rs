@@ -32,10 +32,36 @@ pub(crate) struct Login {
     pub(crate) peer: SocketAddr,
 }
 
+#[cfg(test)]
+impl Login {
+    pub(crate) fn of(user: &str, password: &str) -> Self {
+        let peer = ([127, 0, 0, 1], 1).into();
+        let credentials = Credentials { user: Some(user.into()), password: Some(password.into()) };
+        let endpoint = Endpoint { protocol: crate::Protocol::OpenWire, address: peer, is_tls: false };
+        Self { credentials, chain: None, endpoint, peer }
+    }
+}
+
 /// A login, and whom it proved.
 pub(crate) struct Standing {
     pub(crate) login: Login,
     pub(crate) user: Option<Text>,
+    pub(crate) connection_id: Text,
+}
+
+impl Standing {
+    /// What a client keeps when it connects again.
+    pub(crate) fn key(&self) -> (Option<Text>, Text) {
+        (self.user.clone(), self.connection_id.clone())
+    }
+}
+
+/// What can be told of a login without computing a hash.
+pub(crate) enum Claim<'a> {
+    /// It is this user, or anonymous.
+    Proved(Option<Text>),
+    /// It is this user if the password is right.
+    Named(&'a Text),
 }
 
 /// Who may log in. With no users, everyone may, as anonymous, whatever name and password they give.
@@ -61,17 +87,24 @@ impl Accounts {
         subject: Option<&Subject>,
         verifier: &Verifier,
     ) -> Result<Option<Text>, Error> {
+        match self.claim(login, subject)? {
+            Claim::Proved(user) => Ok(user),
+            Claim::Named(name) => self.check_password(name, login, verifier).await.map(Some),
+        }
+    }
+
+    pub(crate) fn claim<'a>(&self, login: &'a Login, subject: Option<&Subject>) -> Result<Claim<'a>, Error> {
         if self.is_empty() {
-            return Ok(None);
+            return Ok(Claim::Proved(None));
         }
         let named = login.credentials.user.as_ref().filter(|name| !name.is_empty());
         let certified = subject.and_then(|subject| self.subjects.get(subject));
         if certified.is_some() && (named.is_none() || named == certified) {
-            return Ok(certified.cloned());
+            return Ok(Claim::Proved(certified.cloned()));
         }
         match (named, subject) {
-            (Some(name), _) => self.check_password(name, login, verifier).await.map(Some),
-            (None, _) if self.allow_anonymous => Ok(None),
+            (Some(name), _) => Ok(Claim::Named(name)),
+            (None, _) if self.allow_anonymous => Ok(Claim::Proved(None)),
             (None, Some(subject)) => Err(denied(format_args!("no user has the certificate subject {subject}"))),
             (None, None) => Err(denied("a user name and a password are required")),
         }
@@ -79,7 +112,7 @@ impl Accounts {
 
     /// The name of an unknown user is never repeated, since it may be a password in the wrong field.
     async fn check_password(&self, name: &Text, login: &Login, verifier: &Verifier) -> Result<Text, Error> {
-        let (password, origin) = (login.credentials.password.clone().unwrap_or_default(), login.peer.ip().into());
+        let (password, origin) = (login.credentials.password.clone().unwrap_or_default(), Some(login.peer.ip().into()));
         if let Some((user, hash)) = self.passwords.get_key_value(name) {
             if verifier.verify(name, password, hash, origin).await {
                 return Ok(user.clone());

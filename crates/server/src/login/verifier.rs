@@ -81,13 +81,23 @@ impl Verifier {
         hashes.min_by_key(|hash| self.scatter.hash_one((name, hash.output())))
     }
 
-    pub(super) async fn verify(&self, name: &Text, password: Text, hash: &PasswordHash, origin: Origin) -> bool {
+    /// A check with no origin is the broker's own, and waits behind no host's guesses.
+    pub(crate) async fn verify(
+        &self,
+        name: &Text,
+        password: Text,
+        hash: &PasswordHash,
+        origin: Option<Origin>,
+    ) -> bool {
         let attempt = self.fingerprint([name.as_bytes(), password.as_bytes(), hash.to_string().as_bytes()]);
         let known = || self.verdicts.lock().get(&attempt);
         if let Some(is_right) = known() {
             return is_right;
         }
-        let _lane = self.lanes[self.scatter.hash_one(origin) as usize % LANES].lock().await;
+        let _lane = match origin {
+            Some(origin) => Some(self.lanes[self.scatter.hash_one(origin) as usize % LANES].lock().await),
+            None => None,
+        };
         // In a storm of reconnects, the first in line has answered for all.
         if let Some(is_right) = known() {
             return is_right;
@@ -122,8 +132,7 @@ mod tests {
     use tokio::task::JoinSet;
 
     use super::*;
-    use crate::login::{Accounts, Credentials, Login};
-    use crate::{Endpoint, Protocol};
+    use crate::login::{Accounts, Login};
 
     #[tokio::test]
     async fn a_storm_pays_for_one_hash_whether_the_user_is_known_or_not() {
@@ -132,10 +141,7 @@ mod tests {
         let attempts = [("shop", "right", true), ("shop", "wrong", false), ("nobody", "right", false)];
         for (earlier, (user, password, is_right)) in attempts.into_iter().enumerate() {
             let storm = JoinSet::from_iter((0..500).map(|_| {
-                let (shared, peer) = (shared.clone(), ([127, 0, 0, 1], 1).into());
-                let credentials = Credentials { user: Some(user.into()), password: Some(password.into()) };
-                let endpoint = Endpoint { protocol: Protocol::OpenWire, address: peer, is_tls: false };
-                let login = Login { credentials, chain: None, endpoint, peer };
+                let (shared, login) = (shared.clone(), Login::of(user, password));
                 async move { shared.0.identify(&login, None, &shared.1).await.is_ok() }
             }));
             assert_eq!(storm.join_all().await, [is_right; 500]);

@@ -121,17 +121,23 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
         } else {
             (login_timeout, self.visit.login_deadline())
         };
+        let (info, reply_to) = timeout_at(deadline, self.await_login()).await.map_err(|_| End::NoLogin(limit))??;
+        self.connect(info, reply_to).await
+    }
+
+    async fn await_login(&mut self) -> Result<(ConnectionInfo, Option<i32>), End> {
         loop {
-            let frame = timeout_at(deadline, self.next_frame()).await.map_err(|_| End::NoLogin(limit))??;
-            let reply_to = frame.response_required.then_some(frame.id);
+            let frame = self.next_frame().await?;
             match frame.command {
-                Command::ConnectionInfo(info) => return self.connect(info, reply_to).await,
+                Command::ConnectionInfo(info) => return Ok((info, frame.response_required.then_some(frame.id))),
                 Command::KeepAliveInfo(_) if frame.response_required => self.link.echo(),
                 Command::KeepAliveInfo(_) | Command::ConnectionControl(_) => {}
                 Command::ShutdownInfo(_) => return Err(End::Goodbye),
                 Command::BrokerInfo(_) => return Err(End::NetworkConnector),
                 other => return Err(End::OutOfTurn(other.name())),
             }
+            // One read can bring tens of thousands of these, and other connections share this thread.
+            tokio::task::consume_budget().await;
         }
     }
 
@@ -155,7 +161,7 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
                     None => events::complaint(exception),
                 }));
                 // Closing at once could make the client report a broken socket instead.
-                timeout(FAREWELL_LIMIT, async { while self.next_frame().await.is_ok() {} }).await.ok();
+                timeout(FAREWELL_LIMIT, self.skip_to_end()).await.ok();
                 Err(error.into())
             }
         }
@@ -188,8 +194,13 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
 
     /// Gives a client that may still be listening its last answers.
     async fn part(&mut self, end: End) {
+        let visit = self.visit;
         let is_orderly = match &end {
-            End::Decode(error) => self.refuse_oversized(error).await.is_some(),
+            // A peer can draw out its frame for ever, and is logged in all the while.
+            End::Decode(error) => tokio::select! {
+                _ = visit.dismissed() => false,
+                refused = self.refuse_oversized(error) => refused.is_some(),
+            },
             End::Dismissed(Dismissal::Revoked) => {
                 let refusal = events::exception(&denied("the login is no longer valid"));
                 self.link.send(&Frame::one_way(events::complaint(refusal)));
@@ -228,6 +239,14 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
     /// Whether everything that was asked has been answered and written.
     fn is_wound_down(&mut self) -> bool {
         self.commands.as_mut().is_none_or(|commands| commands.client.wind_down() && self.link.is_drained())
+    }
+
+    /// Decodes nothing, so a refused peer fills no cache, and a large frame behind its login does not cut this short.
+    async fn skip_to_end(&mut self) -> Result<Infallible, End> {
+        loop {
+            self.inlet.leave(0);
+            stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
+        }
     }
 
     async fn next_frame(&mut self) -> Result<Frame, End> {
