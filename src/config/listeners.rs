@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use towline_server::{Accounts, Authorities, ClientCertificates, Endpoint, Protocol, ServerCertificate, Tls, TlsError};
 
@@ -11,7 +11,7 @@ use super::table::Table;
 use super::{Flags, values};
 
 const PROTOCOLS: [(&str, Protocol); 2] = [("openwire", Protocol::OpenWire), ("stomp", Protocol::Stomp)];
-const DEFAULT_PORTS: [(Protocol, u16); 2] = [(Protocol::OpenWire, 61616), (Protocol::Stomp, 61613)];
+const DEFAULT_PORTS: [u16; 2] = [61616, 61613];
 
 pub(super) fn read(
     file: &Table,
@@ -20,10 +20,11 @@ pub(super) fn read(
 ) -> Result<(BTreeSet<Endpoint>, HashMap<Endpoint, Tls>), Problem> {
     let (mut listeners, mut certificates) = (BTreeSet::new(), HashMap::new());
     let mut add = |endpoint: Endpoint| {
-        let shares_port = |other: &Endpoint| other.address == endpoint.address && other.address.port() != 0;
-        if listeners.iter().any(shares_port) || !listeners.insert(endpoint) {
-            return Err(format!("two listeners cannot share {}", endpoint.address));
+        let clashes = |other: &&Endpoint| **other == endpoint || overlap(other.address, endpoint.address);
+        if let Some(other) = listeners.iter().find(clashes) {
+            return Err(format!("{endpoint} cannot share its port with {other}"));
         }
+        listeners.insert(endpoint);
         check_exposure(&endpoint, accounts)
     };
     for ((key, protocol), flagged) in PROTOCOLS.into_iter().zip([&flags.openwire, &flags.stomp]) {
@@ -42,11 +43,22 @@ pub(super) fn read(
         certificates.insert(endpoint, tls.map_err(unusable(&table, "client-certificates"))?);
     }
     if listeners.is_empty() {
-        let local =
-            |(protocol, port)| Endpoint { protocol, address: (Ipv4Addr::LOCALHOST, port).into(), is_tls: false };
-        listeners.extend(DEFAULT_PORTS.map(local));
+        // A key that is there is an empty list, which asks for none.
+        for ((_, protocol), port) in PROTOCOLS.into_iter().zip(DEFAULT_PORTS).filter(|((key, _), _)| !file.has(key)) {
+            listeners.insert(Endpoint { protocol, address: (Ipv4Addr::LOCALHOST, port).into(), is_tls: false });
+        }
+    }
+    if listeners.is_empty() {
+        return Err(file.blame("stomp", "a broker needs at least one listener"));
     }
     Ok((listeners, certificates))
+}
+
+/// `0.0.0.0` takes its port on every IPv4 address, and `[::]` on those of both kinds.
+fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
+    let [one_ip, other_ip] = [one, other].map(|address| address.ip().to_canonical());
+    let covers = |wide: IpAddr, ip: IpAddr| wide == ip || (wide.is_unspecified() && (wide.is_ipv6() || ip.is_ipv4()));
+    one.port() == other.port() && one.port() != 0 && (covers(one_ip, other_ip) || covers(other_ip, one_ip))
 }
 
 /// Refuses to let in anyone from the network, unless that was asked for by name.

@@ -8,6 +8,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::schema;
 
+pub(super) const PEM_START: &str = "-----BEGIN";
+
 /// A stretch of the config file.
 #[derive(Clone, Debug)]
 pub(super) struct Place {
@@ -55,9 +57,12 @@ impl Problem {
 
 /// Blots out the values of any line that could hold a password, as one with a misspelt key could.
 fn without_secrets(line: &str, shown: Range<usize>) -> String {
+    // A URL's login or a private key can be the very value that is wrong.
+    let has_secret = line.contains(PEM_START) || (line.contains("://") && line.contains('@'));
+    let shown = if has_secret { 0..0 } else { shown };
     let key = line.split_once('=').map_or("", |(key, _)| key);
     let is_known = schema::home(key.trim()).is_some() && !schema::is_secret(key.trim());
-    if (is_known || line.trim_start().starts_with('[')) && !line.to_lowercase().contains("pass") {
+    if (is_known || line.trim_start().starts_with('[')) && !has_secret && !line.to_lowercase().contains("pass") {
         return line.to_owned();
     }
     // What stands before an equals sign may as well be the start of a value.

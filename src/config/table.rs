@@ -7,7 +7,7 @@ use std::slice;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::problem::{Place, Problem, likeliest};
+use super::problem::{PEM_START, Place, Problem, likeliest};
 use super::schema;
 use super::variables::{Lookup, substitute};
 
@@ -84,7 +84,15 @@ impl<'a> Table<'a> {
     /// The contents of the file that a key names.
     pub(super) fn file(&self, key: &str) -> Result<Vec<u8>, Problem> {
         let path = self.path(key)?.ok_or_else(|| self.lacks(key))?;
-        super::read(&path).map_err(|error| self.blame(key, format_args!("cannot read {}: {error}", path.display())))
+        super::read(&path).map_err(|error| {
+            // What was taken for a path may be the private key itself, so no variable's value is shown.
+            let written = self.value(key).and_then(|value| value.get_ref().as_str()).unwrap_or_default();
+            if path.to_string_lossy().contains(PEM_START) {
+                self.blame(key, format_args!("`{key}` takes the path of a file, not its contents"))
+            } else {
+                self.blame(key, format_args!("cannot read {}: {error}", self.context.folder.join(written).display()))
+            }
+        })
     }
 
     pub(super) fn table(&self, key: &str) -> Result<Option<Self>, Problem> {

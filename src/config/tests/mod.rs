@@ -16,6 +16,7 @@ fn variable(name: &str) -> Result<String, VarError> {
     match name {
         "SHOP_HASH" | "OPERATOR_HASH" => Ok(HASH.into()),
         "STORE_PASSWORD" => Ok(Certificates::STORE_PASSWORD.into()),
+        "SECRET" => Ok("hunter2".into()),
         "SEVEN" => Ok("7".into()),
         "TRICK" => Ok("a\", stomp = \"${SEVEN}".into()),
         _ => Err(VarError::NotPresent),
@@ -78,6 +79,8 @@ fn the_manual_has_every_key_and_every_flag_is_one() {
 fn only_the_named_listeners_open() {
     let open = |text, flags| listeners(&load(text, flags).unwrap());
     assert_eq!(open("", &[]), ["OpenWire on 127.0.0.1:61616", "STOMP on 127.0.0.1:61613"]);
+    assert_eq!(open("stomp = []", &[]), ["OpenWire on 127.0.0.1:61616"]);
+    assert_eq!(open("openwire = ['0.0.0.0:1', '[::1]:1']", &["--allow-anonymous"]).len(), 2);
     assert_eq!(open("", &["--stomp", "[::1]:1"]), ["STOMP on [::1]:1"]);
     assert_eq!(
         open("openwire = '127.0.0.1:1'\nstomp = '127.0.0.1:2'", &["--openwire", "127.0.0.1:3"]),

@@ -23,6 +23,9 @@ const WRONG: &[(&str, &str)] = &[
     ("duplicate-window = 5", "with a unit"),
     ("openwire = 61616", "give HOST:PORT"),
     ("openwire = '127.0.0.1:1'\nstomp = '127.0.0.1:1'", "cannot share"),
+    ("allow-anonymous = true\nopenwire = ['0.0.0.0:1', '[::]:1']", "cannot share"),
+    ("allow-anonymous = true\nopenwire = '0.0.0.0:1'\nstomp = '127.0.0.1:1'", "cannot share"),
+    ("openwire = []\nstomp = []", "at least one listener"),
     ("rebalance = true", "set `announce`"),
     ("advertise = 'tcp://a:1'", "advertise needs registry"),
     ("stomp = '127.0.0.1:1'\nregistry = 'zookeeper://127.0.0.1:1/a'", "needs an OpenWire listener"),
@@ -107,6 +110,7 @@ fn certificates_are_read_and_checked() {
 
 #[test]
 fn no_error_shows_a_password() {
+    let tls = "[[tls-listener]]\nprotocol = 'stomp'\naddress = '127.0.0.1:1'\ncertificate";
     for text in [
         "[[user]]\nname = 'a'\npassword-hash = 'hunter2'",
         "[[user]]\npwd = 'hunter2'",
@@ -117,6 +121,10 @@ fn no_error_shows_a_password() {
         "user = [\n{ password-hash = 'hunter2' }]",
         "[[tls-listener]]\nkeystore-password = \"hunter2\\q\"",
         "registry = 'zookeeper://me:hunter2@127.0.0.1:1'",
+        "announce = 'tcp://me:hunter2@127.0.0.1:1'",
+        &format!("{tls} = '${{SECRET}}'"),
+        &format!("{tls} = \"-----BEGIN PRIVATE KEY-----\\nhunter2\""),
+        &format!("{tls} = '''\n-----BEGIN PRIVATE KEY-----\nhunter2'''"),
     ] {
         let problem = load(text, &[]).err().unwrap();
         assert!(!problem.contains("hunter"), "{problem}");
