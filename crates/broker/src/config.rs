@@ -11,7 +11,7 @@ use crate::rules::Rules;
 pub struct Config {
     /// The name that clients see.
     pub name: Text,
-    /// Tells this run of this broker from all others. A transaction manager joins branches whose brokers have the same one.
+    /// Tells this run of this broker from all others. A transaction manager joins branches on brokers with one id.
     pub id: Text,
     /// How much memory waiting messages may take before they all go to disk.
     pub memory_limit_bytes: usize,

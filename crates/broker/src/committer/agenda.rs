@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use smallvec::smallvec;
 use towline_message::{Message, Millis, Value};
@@ -31,7 +32,7 @@ enum Form {
 pub(super) struct Alarms([Option<Millis>; 3]);
 
 impl Alarms {
-    pub(super) fn next(&self) -> Option<Millis> {
+    fn next(&self) -> Option<Millis> {
         self.0.into_iter().flatten().min()
     }
 
@@ -46,6 +47,11 @@ impl Alarms {
 }
 
 impl Committer {
+    pub(super) fn until_due(&self) -> Duration {
+        let millis = self.alarms.next().map(|due| due.saturating_sub(self.shared.clock.now()).max(0));
+        millis.map_or(Duration::MAX, |millis| Duration::from_millis(millis.cast_unsigned()))
+    }
+
     /// Delivers a page of each sheet that is due, and returns whether any was.
     pub(super) fn deliver_due(&mut self) -> Result<bool, Error> {
         let Some(next) = self.alarms.next() else { return Ok(false) };

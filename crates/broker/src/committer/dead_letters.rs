@@ -1,4 +1,4 @@
-//! Takes expired and rejected messages out of their queues: to be redelivered later, to a dead-letter queue, or for good.
+//! Takes expired and rejected messages out of their queues: for a while, to a dead-letter queue, or for good.
 
 use std::sync::Arc;
 

@@ -8,17 +8,17 @@ mod ledger;
 mod mailbox;
 mod prepared;
 mod resolved;
+mod room;
 mod sends;
 mod trail;
+mod writes;
 
 use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use towline_store::{Change, Error, List, ListSummary, Page, Position, Query, Store};
 
 use self::agenda::Alarms;
@@ -37,7 +37,6 @@ use crate::directory::{Parcel, Routes};
 use crate::effects::Effects;
 use crate::outbox::{Event, Receipt, Ticket};
 use crate::queue::Queue;
-use crate::rules::WhenFull;
 use crate::schedule::Sheet;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -129,9 +128,9 @@ impl Committer {
         };
         committer.write_bookkeeping()?;
         committer.load_prepared()?;
-        committer.prepared.values().for_each(|branch| {
+        for branch in committer.prepared.values() {
             lists.remove(&branch.list);
-        });
+        }
         for sheet in Sheet::ALL.into_iter().filter(|sheet| lists.remove(&sheet.list()).is_some()) {
             committer.alarms.set(sheet, 0);
         }
@@ -147,10 +146,7 @@ impl Committer {
         let mut has_housekeeping = false;
         while !self.is_stopping {
             if !has_housekeeping && !self.shared.mailbox.linger() && !self.is_unsynced {
-                let until_due = self.alarms.next().map(|due| due.saturating_sub(self.shared.clock.now()).max(0));
-                let until_due =
-                    until_due.map_or(TICK, |millis| TICK.min(Duration::from_millis(millis.cast_unsigned())));
-                self.shared.mailbox.sleep_until(next_tick.min(Instant::now() + until_due));
+                self.shared.mailbox.sleep_until(next_tick.min(Instant::now() + self.until_due().min(TICK)));
                 self.shared.mailbox.linger();
             }
             self.turn()?;
@@ -165,13 +161,13 @@ impl Committer {
             } else {
                 self.maintain(false)?
             };
-            has_housekeeping |= self.alarms.next().is_some_and(|due| due <= self.shared.clock.now());
+            has_housekeeping |= self.until_due().is_zero();
         }
         self.shared.drops.lock().report();
         self.store.close()
     }
 
-    /// Makes one group commit of the jobs that are waiting and the messages that are due, and returns whether there were any.
+    /// Makes one group commit of the waiting jobs and the messages that are due, and returns whether there were any.
     pub fn turn(&mut self) -> Result<bool, Error> {
         let mut jobs = mem::take(&mut self.jobs);
         self.shared.mailbox.collect(&mut jobs);
@@ -290,96 +286,5 @@ impl Committer {
 
     fn read(&mut self, list: List, range: Range<Position>, max_bytes: usize) -> Result<Page, Error> {
         self.store.read(&Query { list, range, expired_by: None, max_bytes })
-    }
-
-    /// Writes the catalog's changes so far, ahead of the pending ones.
-    fn write_catalog(&mut self) -> Result<(), Error> {
-        for changes in self.shared.mailbox.collect_catalog() {
-            let deleted =
-                |key: &Bytes| changes.iter().any(|change| matches!(change, Change::Delete(other) if other == key));
-            self.owed.retain(|owed| !matches!(owed, Change::Put { key, .. } if deleted(key)));
-            let pending = mem::replace(&mut self.changes, changes.clone());
-            if !self.try_write()? {
-                self.owed.extend(changes);
-            }
-            self.changes = pending;
-            self.group.needs_sync = true;
-        }
-        Ok(())
-    }
-
-    /// Counts and closed producers are only an economy: on a disk without room even for them, they are left out.
-    fn write_bookkeeping(&mut self) -> Result<(), Error> {
-        self.try_write().map(drop)
-    }
-
-    fn write(&mut self) -> Result<(), Error> {
-        if self.changes.is_empty() {
-            return Ok(());
-        }
-        let written = self.store.write(&self.changes);
-        self.changes.clear();
-        self.is_unsynced |= written.is_ok();
-        self.has_written_since_tick |= written.is_ok();
-        written
-    }
-
-    /// Returns false, having written nothing, if the disk has no room.
-    fn try_write(&mut self) -> Result<bool, Error> {
-        if !self.owed.is_empty() {
-            match self.store.write(&self.owed) {
-                Ok(()) => (self.owed, self.is_unsynced) = (Vec::new(), true),
-                Err(Error::Full)
-                    if self
-                        .changes
-                        .iter()
-                        .any(|change| matches!(change, Change::Insert { .. } | Change::Link { .. })) =>
-                {
-                    self.changes.clear();
-                    return Ok(false);
-                }
-                Err(Error::Full) => {}
-                Err(failure) => return Err(failure),
-            }
-        }
-        match self.write() {
-            Err(Error::Full) => Ok(false),
-            other => other.map(|()| true),
-        }
-    }
-
-    /// Publishes whether the store has room, and wakes the connections when that changes.
-    fn watch_room(&mut self) {
-        let (usage, limit) = (self.store.usage(), self.shared.config.store_limit_bytes);
-        let was_at_limit = self.shared.at_store_limit.load(SeqCst);
-        // Producers go on only once a good part is free, not for every message that is consumed.
-        let is_at_limit = usage.live_bytes >= if was_at_limit { limit - limit / 20 } else { limit }.max(1);
-        let was_full = self.shared.disk_full.load(SeqCst);
-        if (is_at_limit, usage.full) == (was_at_limit, was_full) {
-            return;
-        }
-        self.shared.at_store_limit.store(is_at_limit, SeqCst);
-        self.shared.disk_full.store(usage.full, SeqCst);
-        match (is_at_limit, usage.full) {
-            (_, true) => tracing::error!("the disk is full: sends are refused until consumers make room"),
-            (true, false) => {
-                tracing::warn!("the store has reached its limit of {limit} bytes: producers are held back")
-            }
-            (false, false) => tracing::info!("the store has room again"),
-        }
-        if !usage.full {
-            mem::take(&mut self.unburied).values().for_each(|queue| queue.rewind(&mut self.effects));
-        }
-        self.shared.roster.lock().alert_all();
-    }
-
-    /// Has the sends that wait for room in the store see whether their time is up.
-    fn alert_the_impatient(&self) {
-        let lacks_room = self.shared.at_store_limit.load(SeqCst) || self.shared.disk_full.load(SeqCst);
-        if lacks_room
-            && self.shared.directory.read().rules.policies.iter().any(|(_, policy)| policy.when_full != WhenFull::Block)
-        {
-            self.shared.roster.lock().alert_all();
-        }
     }
 }

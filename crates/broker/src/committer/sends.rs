@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 use towline_message::Text;
-use towline_store::{Change, Error, Place};
+use towline_store::{Change, Error};
 
+use super::writes::insert;
 use super::{Acknowledgements, Committer, Send};
 use crate::consumer::Loan;
 use crate::directory::{Keep, Parcel};
@@ -85,45 +86,6 @@ impl Committer {
         }
         Ok(())
     }
-
-    /// Adds a parcel of the committer's own to the next write. A message that is `stored_at` is not written again.
-    pub(super) fn stage(&mut self, parcel: Parcel, stored_at: Option<Place>) {
-        let sequence = self.shared.next_sequence();
-        let slots = || parcel.targets.iter().filter_map(|target| target.slot(sequence));
-        match stored_at {
-            Some(from) => self.changes.extend(slots().map(|to| Change::Link { from, to })),
-            None => self.changes.extend(insert(&parcel, sequence)),
-        }
-        if let redeliveries @ 1.. = parcel.redeliveries {
-            self.changes.extend(slots().map(|slot| Change::Recount { place: slot.place, redeliveries }));
-        }
-        self.staged_entries += parcel.targets.len();
-        self.staged.push((parcel, sequence));
-    }
-
-    /// Drops the pending changes, and the parcels with them.
-    pub(super) fn unstage(&mut self) {
-        self.changes.clear();
-        self.staged.clear();
-        self.staged_entries = 0;
-    }
-
-    /// Writes the pending changes, and has the staged parcels arrive once that is synced. Returns false, having changed
-    /// nothing, if the disk is full.
-    pub(super) fn write_staged(&mut self) -> Result<bool, Error> {
-        // The parcels may be for queues that were made only now.
-        self.write_catalog()?;
-        let is_written = self.try_write()?;
-        self.group.needs_sync |= is_written;
-        self.group.arrivals.extend(self.staged.drain(..).filter(|_| is_written));
-        self.unstage();
-        Ok(is_written)
-    }
-}
-
-fn insert(parcel: &Parcel, sequence: u64) -> Option<Change> {
-    let slots = SmallVec::from_iter(parcel.targets.iter().filter_map(|target| target.slot(sequence)));
-    (!slots.is_empty()).then(|| Change::Insert { message: parcel.message.clone(), slots })
 }
 
 fn disk_full(kind: ErrorKind) -> crate::Error {

@@ -192,7 +192,8 @@ impl Consumer {
         }
         state.window.push(waiting.message.id.clone(), Loan::new(queue.clone(), position, waiting));
         if state.window.is_at_limit() && !mem::replace(&mut state.was_at_limit, true) {
-            tracing::warn!(consumer = ?self.request.id.to_string(), "it holds too many unacknowledged messages to get more");
+            let consumer = self.request.id.to_string();
+            tracing::warn!(?consumer, "it holds too many unacknowledged messages to get more");
         }
         if !self.request.browser && self.awaits_end() {
             self.awaits_end.store(false, SeqCst);

@@ -154,7 +154,7 @@ impl Workload {
         self.requests.insert(self.last.into(), request);
     }
 
-    /// Restarts, resolves branches and repeats sends as a transaction manager and a failover client would, and compares what is there.
+    /// Restarts, resolves branches and repeats sends as real clients would, and compares what is there.
     fn check(&self, disk: &FaultyDisk) -> Result<(), String> {
         let mut world = open(disk, START + 1000).map_err(|error| error.to_string())?;
         let mut app = world.connect("app");

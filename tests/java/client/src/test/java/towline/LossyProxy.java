@@ -57,7 +57,8 @@ final class LossyProxy implements AutoCloseable {
             DataInputStream replies = new DataInputStream(new BufferedInputStream(broker.getInputStream()));
             while (true) {
                 byte[] frame = replies.readNBytes(replies.readInt());
-                Loss loss = frame[0] == CommandTypes.RESPONSE ? nextLoss.getAndSet(null) : null;
+                boolean isReply = frame[0] == CommandTypes.RESPONSE || frame[0] == CommandTypes.INTEGER_RESPONSE;
+                Loss loss = isReply ? nextLoss.getAndSet(null) : null;
                 if (loss != null) {
                     return suffer(loss);
                 }
