@@ -1,3 +1,4 @@
+use std::io::BufRead;
 use std::net::Shutdown;
 
 use crate::peer::SHARED;
@@ -47,7 +48,13 @@ fn auto_gives_back_what_it_could_not_write() {
     let (mut producer, mut stuck, queue) = (SHARED.connect(), SHARED.connect(), "/queue/unwritten");
     let large = "x".repeat(48 << 20);
     producer.send(queue, &[&large]);
+    producer.subscribe("/queue/unwritten.marker", "id:marker");
+    stuck.subscribe("/queue/unwritten.other", "id:other");
     stuck.subscribe(queue, "id:1");
+    stuck.socket.skip_until(b':').unwrap();
+    stuck.post("UNSUBSCRIBE\nid:other", "");
+    stuck.post("SEND\ndestination:/queue/unwritten.marker", "unsubscribed");
+    producer.expect(["unsubscribed"]);
     drop(stuck);
     producer.subscribe(queue, "id:1");
     assert_eq!(producer.message().body.len(), large.len());

@@ -51,6 +51,21 @@ fn a_script_that_writes_everything_and_stops_gets_its_receipts() {
 }
 
 #[test]
+fn frames_before_a_reset_are_handled() {
+    let (mut peer, mut reader) = (SHARED.socket(), SHARED.connect());
+    peer.post("CONNECT\naccept-version:1.2", "");
+    // Closing on the unread answer is a reset. The browser keeps the last frame waiting until a write has failed.
+    peer.socket.get_ref().peek(&mut [0]).unwrap();
+    peer.write(concat!(
+        "SEND\ndestination:reset\npersistent:true\nreceipt:1\n\nfirst\0",
+        "SUBSCRIBE\nid:1\ndestination:reset\nbrowser:true\n\n\0SEND\ndestination:reset\n\nlast\0",
+    ));
+    drop(peer);
+    reader.subscribe("reset", "id:1");
+    reader.expect(["first", "last"]);
+}
+
+#[test]
 fn receipts_mean_on_disk() {
     let server = Server::start();
     let mut peer = server.connect_with("accept-version:1.2\nclient-id:keeper");

@@ -2,6 +2,7 @@
 
 mod acks;
 mod connecting;
+mod from_openwire;
 mod messages;
 mod peer;
 mod refusals;

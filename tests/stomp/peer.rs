@@ -11,7 +11,7 @@ const CONFIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stomp/towline.t
 pub(crate) static SHARED: LazyLock<Server> = LazyLock::new(Server::start);
 
 pub(crate) struct Server {
-    broker: Broker,
+    pub(crate) broker: Broker,
     port: Port,
 }
 

@@ -66,6 +66,7 @@ fn answers_keep_the_order_of_their_frames() {
     let mut peer = SHARED.connect();
     let heads = [
         "SEND\ndestination:ordered\npersistent:true",
+        "SEND\ndestination:/remote-temp-queue/gone",
         "BEGIN\ntransaction:t",
         "SEND\ndestination:ordered\ntransaction:t",
         "ABORT\ntransaction:none",

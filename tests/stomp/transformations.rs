@@ -47,6 +47,7 @@ fn a_document_that_is_no_map_travels_as_text_with_the_cause() {
     for (name, document, cause) in [
         ("map-json", r#"{"a":1}"#, "cannot hold the type a"),
         ("map-json", &"[".repeat(100_000), "recursion limit"),
+        ("map-json", &format!(r#"{{"map":{{"{}":[0,0]}}}}"#, "n".repeat(1 << 20)), "cannot hold the type nnn"),
         ("map-xml", &"<list>".repeat(100_000), "nests more than 100 deep"),
         ("map-xml", "<map><entry><string>a</string><int>x</int></entry></map>", "x is not of the type int"),
         ("map-xml", "<!DOCTYPE map [<!ENTITY e 'x'>]><map>&e;</map>", "unrecognized entity"),
@@ -69,8 +70,14 @@ fn a_map_too_large_to_transform_becomes_a_dead_letter() {
     peer.send(queue, &["next"]);
     peer.subscribe(queue, "id:1\ntransformation:jms-json\nactivemq.prefetchSize:1");
     peer.expect(["next"]);
-    peer.subscribe("/queue/ActiveMQ.DLQ", "id:2\nselector:JMSType = 'large'");
-    assert_eq!(peer.message().get("original-destination"), Some(queue));
+    for browser in [true, false] {
+        let mut peer = SHARED.connect();
+        let headers = format!("id:1\nbrowser:{browser}\ntransformation:jms-json\nselector:JMSType = 'large'");
+        peer.subscribe("/queue/ActiveMQ.DLQ", &headers);
+        let [letter] = peer.expect([""]);
+        assert_eq!(letter.get("original-destination"), Some(queue));
+        assert!(letter.get("transformation-error").unwrap().contains("over the limit"));
+    }
 }
 
 #[test]

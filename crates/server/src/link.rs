@@ -15,7 +15,7 @@ use crate::end::End;
 use crate::outlet::{Bell, Outlet};
 
 /// How much is encoded for one write.
-const WRITE_BYTES: usize = 256 << 10;
+pub(crate) const WRITE_BYTES: usize = 256 << 10;
 
 thread_local! {
     /// A connection has a buffer only while its socket is full.
@@ -31,6 +31,11 @@ pub(crate) trait Wire: Send + 'static {
 
     /// Hears that all it has encoded is written, and returns whether that gives the connection's task work.
     fn note_written(&mut self) -> bool {
+        false
+    }
+
+    /// Encodes some of the events that it has deferred, and returns whether there were any.
+    fn encode_deferred(&mut self, _: &mut Output) -> bool {
         false
     }
 }
@@ -179,13 +184,15 @@ impl<W: Wire> Writer<W> {
     fn write(&mut self) -> Result<bool, End> {
         let Some(output) = &mut self.output else { return Ok(true) };
         self.has_written = true;
-        let is_written = self.outlet.write(output)?;
-        if is_written {
-            SPARE_OUTPUT.set(self.output.take());
+        while self.outlet.write(output)? {
             if self.wire.note_written() {
                 self.outlet.ring();
             }
+            if !self.wire.encode_deferred(output) {
+                SPARE_OUTPUT.set(self.output.take());
+                return Ok(true);
+            }
         }
-        Ok(is_written)
+        Ok(false)
     }
 }

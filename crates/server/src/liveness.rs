@@ -65,7 +65,7 @@ pub(crate) struct Pulse {
     liveness: Liveness,
 }
 
-/// Waits for bytes, the bell or a beat.
+/// Waits for a beat, bytes or the bell. The bell comes last, since a connection's own writes can ring it without end.
 pub(crate) async fn stir(
     inlet: &mut Inlet<impl AsyncRead + Unpin>,
     link: &Link<impl Wire>,
@@ -81,12 +81,12 @@ pub(crate) async fn stir(
     let heard = tokio::select! {
         biased;
         _ = beat => false,
-        () = link.bell.rung() => return link.check(),
         read = inlet.fill(), if may_read => match read? {
             0 if inlet.unread().is_empty() => return Err(End::HungUp),
             0 => return Err(End::Truncated),
             _ => true,
         },
+        () = link.bell.rung() => return link.check(),
     };
     let Some(Pulse { liveness, .. }) = pulse else { return Ok(()) };
     // A peer that we do not listen to cannot be blamed for silence.
@@ -99,9 +99,21 @@ pub(crate) async fn stir(
 
 #[cfg(test)]
 mod tests {
+    use towline_broker::Clock;
+    use towline_openwire::{Encoder, Format};
+
     use super::*;
 
     const SECOND: Duration = Duration::from_secs(1);
+
+    #[tokio::test]
+    async fn a_ringing_bell_does_not_keep_a_peer_from_being_heard() {
+        let link = Link::new(tokio::io::sink(), Encoder::new(Format::HANDSHAKE), Clock::system());
+        let mut inlet = Inlet::new(&b"\n"[..]);
+        link.bell.ring();
+        stir(&mut inlet, &link, &mut None, true).await.unwrap();
+        assert_eq!(inlet.unread(), b"\n");
+    }
 
     #[test]
     fn silence_counts_after_the_initial_delay_and_from_the_last_byte() {

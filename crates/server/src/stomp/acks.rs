@@ -121,10 +121,13 @@ impl Commands {
         }
     }
 
-    /// Acknowledges what has been written to subscriptions that do not do so themselves.
-    pub(super) fn settle_written(&mut self) {
+    /// Acknowledges what has been written to subscriptions that do not do so themselves, and returns whether there
+    /// was any.
+    pub(super) fn settle_written(&mut self) -> bool {
         let settlements = self.ledger.lock().take_written_settlements();
+        let has_any = !settlements.is_empty();
         self.settle(settlements);
+        has_any
     }
 
     fn consume(&mut self, taken: &Taken, transaction: Option<&TransactionId>, receipt: Receipt) {

@@ -131,10 +131,8 @@ impl Commands {
             open.failure.get_or_insert_with(|| cause.clone());
         }
         let message = Arc::new(message?);
-        // The broker answers such a send at once, which would be ahead of the receipt for its BEGIN.
-        let receipt = self.receipt(frame, Answer { awaits_turn: true, ..Answer::default() });
-        self.client.send(message, Some(&transaction), receipt.clone());
-        self.client.answer(receipt, Ok(()));
+        let receipt = self.receipt(frame, Answer { comes_early: true, ..Answer::default() });
+        self.client.send(message, Some(&transaction), receipt);
         Ok(())
     }
 

@@ -85,10 +85,11 @@ impl<R: AsyncRead + Unpin> Connection<R> {
 
         // A batch of frames for each turn.
         while !commands.client.is_closed() {
-            commands.settle_written();
+            let has_settled = commands.settle_written();
             let is_ready = self.ledger.lock().is_ready() && handle_batch(&mut self.inlet, &mut self.decoder, commands)?;
             let may_read = End::may_read(commands.client.flush())? && is_ready;
-            if self.inlet.is_saturated() {
+            // Either can go on without ever waiting, which would starve the worker's other connections.
+            if has_settled || self.inlet.is_saturated() {
                 tokio::task::yield_now().await;
             }
             if !commands.client.is_closed() {
@@ -97,7 +98,7 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         }
         while !(commands.client.wind_down() && self.link.is_drained()) {
             self.inlet.leave(0);
-            stir(&mut self.inlet, &self.link, &mut self.pulse, true).await?;
+            stir(&mut self.inlet, &self.link, &mut self.pulse, true).await.map_err(|_| End::Goodbye)?;
         }
         Err(End::Goodbye)
     }
@@ -122,7 +123,24 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         }
     }
 
+    /// A peer that closes on unread bytes fails our next write, though its last frames are still there to be read.
+    async fn read_out(&mut self) -> Result<(), End> {
+        let Some(commands) = &mut self.commands else { return Ok(()) };
+        self.link.is_drained();
+        self.ledger.lock().forget_unwritten_settlements();
+        loop {
+            while !handle_batch(&mut self.inlet, &mut self.decoder, commands)? {}
+            commands.client.flush();
+            if commands.client.is_closed() || self.inlet.fill().await? == 0 {
+                return Ok(());
+            }
+        }
+    }
+
     async fn close(mut self, end: End) {
+        if matches!(end, End::Io(_)) {
+            timeout(FAREWELL_LIMIT, self.read_out()).await.ok();
+        }
         self.ledger.lock().subscriptions.clear();
         let complaint = match &end {
             End::BadStomp(error) => Some((error.to_string(), self.decoder.peek_receipt(self.inlet.unread()))),

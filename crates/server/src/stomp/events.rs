@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use bytes::Buf;
 use towline_broker::{AckKind, Delivery, Event};
 use towline_message::{ConsumerId, Millis};
 use towline_openwire::Output;
@@ -12,7 +13,10 @@ use super::ledger::{AckMode, Answer, Ledger, Pending, Sequel, Settlement, Shared
 use super::names;
 use super::outgoing::{self, Payload};
 use crate::end::End;
-use crate::link::Wire;
+use crate::link::{WRITE_BYTES, Wire};
+
+/// The property that every dead letter has.
+const DEAD_LETTER_MARK: &str = "originalExpiration";
 
 pub(super) struct Stomp {
     pub(super) version: Version,
@@ -23,8 +27,25 @@ pub(super) struct Stomp {
 
 impl Wire for Stomp {
     fn encode(&mut self, event: Event, _: Millis, output: &mut Output) -> Result<(), End> {
-        self.event(event, &mut self.ledger.lock(), output);
+        let mut ledger = self.ledger.lock();
+        if ledger.deferred.is_empty() && output.remaining() < WRITE_BYTES {
+            self.event(event, &mut ledger, output);
+        } else {
+            ledger.deferred.push_back(event);
+        }
         Ok(())
+    }
+
+    fn encode_deferred(&mut self, output: &mut Output) -> bool {
+        let mut ledger = self.ledger.lock();
+        if ledger.deferred.is_empty() {
+            ledger.deferred.shrink_to_fit();
+            return false;
+        }
+        while let Some(event) = ledger.deferred.pop_front_if(|_| output.remaining() < WRITE_BYTES) {
+            self.event(event, &mut ledger, output);
+        }
+        true
     }
 
     fn encode_keep_alive(&mut self, output: &mut Output) -> Result<(), End> {
@@ -70,6 +91,9 @@ impl Stomp {
                 if let Some(answer) = ledger.conclude(&receipt, outcome) {
                     self.answer(answer, ledger, output);
                 }
+                while let Some(answer) = ledger.next_in_turn() {
+                    self.answer(answer, ledger, output);
+                }
             }
             // STOMP has no XA.
             Event::ReadOnly(_) | Event::InDoubt(..) => {}
@@ -90,7 +114,7 @@ impl Stomp {
         match answer.sequel {
             Sequel::Start(consumer) => {
                 let early = ledger.subscriptions.get_mut(&consumer).and_then(|found| found.early.take());
-                early.into_iter().flatten().for_each(|event| self.event(event, ledger, output));
+                early.into_iter().flatten().rev().for_each(|event| ledger.deferred.push_front(event));
             }
             Sequel::Restore(taken) if answer.failure.is_some() => ledger.restore(taken),
             Sequel::CatchUp => ledger.catch_up(),
@@ -103,11 +127,13 @@ impl Stomp {
         let Some(subscription) = ledger.subscriptions.get_mut(&consumer) else { return };
         let payload = match Payload::of(delivery, subscription.transformation.as_deref(), self.max_body_bytes) {
             Ok(payload) => payload,
+            // A browser rejects nothing, and a dead letter that is rejected again would be dropped unseen.
+            Err(cause) if subscription.is_browser || delivery.message.properties.get(DEAD_LETTER_MARK).is_some() => {
+                Payload::failed(cause)
+            }
             Err(cause) => {
                 tracing::warn!(id = ?id.to_string(), "a message cannot be given to a STOMP client: {cause}");
-                let kind =
-                    if subscription.is_browser { AckKind::ConsumedOne } else { AckKind::Rejected(Some(cause.into())) };
-                return ledger.settle(Settlement { consumer, id, kind });
+                return ledger.settle(Settlement { consumer, id, kind: AckKind::Rejected(Some(cause.into())) });
             }
         };
         subscription.deliveries += 1;

@@ -1,6 +1,6 @@
 //! What a connection's task shares with the threads that write to it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use towline_broker::{AckKind, Error, Event, Receipt};
 use towline_message::{Destination, MessageId, Text};
 
-/// A connection is not read from while the ids and texts of its unwritten answers take this much.
+/// A connection is not read from while its unwritten answers take this much.
 const ANSWER_LIMIT_BYTES: usize = 1 << 20;
 
 /// Its lock is taken under the link's, so it must not be held during a call on the broker, which may write.
@@ -20,6 +20,8 @@ pub(super) struct Ledger {
     pub(super) subscriptions: BTreeMap<i64, Subscription>,
     /// The client's own names for its temporary destinations.
     pub(super) aliases: HashMap<Destination, Text>,
+    /// Events that wait until the frames before them are written. A frame can be far larger than its event.
+    pub(super) deferred: VecDeque<Event>,
     answers: BTreeMap<u64, Answer>,
     last_answer: u64,
     answer_bytes: usize,
@@ -77,8 +79,10 @@ pub(super) struct Settlement {
 pub(super) struct Answer {
     pub(super) receipt_id: Option<Box<str>>,
     pub(super) failure: Option<Error>,
-    /// Whether the first outcome is only to be noted, and given when a second comes.
-    pub(super) awaits_turn: bool,
+    /// Whether the broker reports its success at once, ahead of earlier frames'. It does so with every failure.
+    pub(super) comes_early: bool,
+    /// It has its outcome, and waits only for the answers before it.
+    pub(super) is_concluded: bool,
     pub(super) sequel: Sequel,
 }
 
@@ -97,7 +101,7 @@ pub(super) enum Sequel {
 impl Answer {
     fn bytes(&self) -> usize {
         let failure_bytes = self.failure.as_ref().map_or(0, |failure| failure.to_string().len());
-        self.receipt_id.as_deref().map_or(0, str::len) + failure_bytes
+        size_of::<Self>() + self.receipt_id.as_deref().map_or(0, str::len) + failure_bytes
     }
 }
 
@@ -109,17 +113,26 @@ impl Ledger {
         Receipt::Reply(self.last_answer)
     }
 
-    /// The answer that an outcome makes due.
+    /// The answer to an outcome, unless it has to [wait its turn](Self::next_in_turn).
     pub(super) fn conclude(&mut self, receipt: &Receipt, outcome: Result<(), Error>) -> Option<Answer> {
         let &Receipt::Reply(key) = receipt else { return Some(Answer { failure: outcome.err(), ..Answer::default() }) };
-        let mut answer = self.answers.remove(&key)?;
-        self.answer_bytes -= answer.bytes();
+        let mut answer = self.release(key)?;
+        let is_early = answer.comes_early || outcome.is_err();
         answer.failure = answer.failure.or(outcome.err());
-        if mem::take(&mut answer.awaits_turn) {
-            self.keep(key, answer);
+        if is_early {
+            self.keep(key, Answer { is_concluded: true, ..answer });
             return None;
         }
         Some(answer)
+    }
+
+    pub(super) fn next_in_turn(&mut self) -> Option<Answer> {
+        let (&key, _) = self.answers.first_key_value().filter(|(_, answer)| answer.is_concluded)?;
+        self.release(key)
+    }
+
+    fn release(&mut self, key: u64) -> Option<Answer> {
+        self.answers.remove(&key).inspect(|answer| self.answer_bytes -= answer.bytes())
     }
 
     fn keep(&mut self, key: u64, answer: Answer) {
@@ -165,8 +178,14 @@ impl Ledger {
         mem::replace(&mut self.settlements, unwritten)
     }
 
-    pub(super) fn take_all_settlements(&mut self) -> Vec<Settlement> {
-        self.written_settlements = 0;
-        mem::take(&mut self.settlements)
+    /// Those that are written, and all of this consumer's.
+    pub(super) fn take_last_settlements(&mut self, consumer: i64) -> Vec<Settlement> {
+        let mut taken = self.take_written_settlements();
+        taken.extend(self.settlements.extract_if(.., |settlement| settlement.consumer == consumer));
+        taken
+    }
+
+    pub(super) fn forget_unwritten_settlements(&mut self) {
+        self.settlements.truncate(self.written_settlements);
     }
 }

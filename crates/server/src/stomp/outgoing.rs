@@ -12,11 +12,21 @@ use towline_stomp::Head;
 use super::java_text::JavaText;
 use super::{names, transform};
 
-/// No property may pose as one of these.
-const RESERVED: [&str; 5] = ["destination", "message-id", "subscription", "redelivered", "JMSXUserID"];
+/// No property may pose as one of these, or the message could not be acknowledged.
+const RESERVED: [&str; 2] = ["message-id", "subscription"];
 /// As in ActiveMQ, a property takes the place of one of these.
-const YIELDING: [&str; 8] =
-    ["correlation-id", "expires", "original-destination", "persistent", "priority", "reply-to", "timestamp", "type"];
+const YIELDING: [&str; 10] = [
+    "correlation-id",
+    "destination",
+    "expires",
+    "original-destination",
+    "persistent",
+    "priority",
+    "redelivered",
+    "reply-to",
+    "timestamp",
+    "type",
+];
 
 /// A message's body as one subscription gets it.
 #[derive(Default)]
@@ -25,7 +35,7 @@ pub(super) struct Payload<'a> {
     /// Clients take a `content-length` to mean bytes rather than text.
     needs_length: bool,
     transformation: Option<&'a str>,
-    transformation_error: Option<&'static str>,
+    transformation_error: Option<String>,
 }
 
 impl<'a> Payload<'a> {
@@ -45,9 +55,16 @@ impl<'a> Payload<'a> {
                 Self { transformation: asked, ..Self::text(utf8(body, max_bytes).map_err(|error| error.to_string())?) }
             }
             (BodyKind::Map, _, Some(name)) => transformed(transform::map(&open()?, name)?),
-            (BodyKind::Object, _, Some(_)) => Self { transformation_error: Some(transform::NO_OBJECTS), ..plain },
+            (BodyKind::Object, _, Some(_)) => {
+                Self { transformation_error: Some(transform::NO_OBJECTS.into()), ..plain }
+            }
             _ => plain,
         })
+    }
+
+    /// No body, and why not.
+    pub(super) fn failed(cause: String) -> Self {
+        Self { transformation_error: Some(cause), ..Self::default() }
     }
 
     fn text(bytes: Bytes) -> Self {
@@ -79,6 +96,7 @@ pub(super) fn headers(
             "ack" if ack.is_some() => {}
             transform::HEADER if payload.transformation.is_some() => {}
             transform::ERROR_HEADER if payload.transformation_error.is_some() => {}
+            "JMSXUserID" if message.user_id.is_some() => {}
             name if RESERVED.contains(&name) => {}
             name => {
                 replaced.extend(YIELDING.into_iter().find(|own| *own == name && !replaced.contains(own)));

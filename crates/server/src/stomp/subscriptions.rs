@@ -87,7 +87,7 @@ impl Commands {
     pub(super) fn close_consumer(&mut self, consumer: i64) {
         let mut ledger = self.ledger.lock();
         let Some(subscription) = ledger.subscriptions.remove(&consumer) else { return };
-        let settlements = ledger.take_all_settlements();
+        let settlements = ledger.take_last_settlements(consumer);
         drop(ledger);
         self.settle(settlements);
 

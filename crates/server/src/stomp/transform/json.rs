@@ -6,6 +6,9 @@ use towline_message::Value;
 use super::{MAX_DEPTH, Node, too_deep};
 use crate::stomp::java_text::JavaText;
 
+/// Each item of an array gets a copy of its name. No type's is this long.
+const MAX_NAME_BYTES: usize = 40;
+
 pub(super) fn read(document: &str) -> Result<Node, String> {
     let json = serde_json::from_str(document).map_err(|error| error.to_string())?;
     element("", json, 0)?.children.into_iter().next().ok_or_else(|| "the document has no member".into())
@@ -14,6 +17,7 @@ pub(super) fn read(document: &str) -> Result<Node, String> {
 fn element(name: &str, json: Json, depth: usize) -> Result<Node, String> {
     let members = match json {
         _ if depth > MAX_DEPTH => return Err(too_deep()),
+        _ if name.len() > MAX_NAME_BYTES => return Err(format!("a map cannot hold the type {name:.40}")),
         Json::Null => return Ok(Node::parent(name, [])),
         Json::String(text) => return Ok(Node::leaf(name, text)),
         Json::Bool(_) | Json::Number(_) => return Ok(Node::leaf(name, json)),
