@@ -1,6 +1,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use futures_util::{StreamExt, stream};
 use towline_dubbo::cluster::{Balancer, Ejection};
 use towline_dubbo::{Client, Layout, Service};
 use towline_testbed::dubbo::{ORDERS, Release, java_picks};
@@ -16,11 +17,12 @@ async fn consistent_hashing_picks_as_a_java_consumer_does() {
 
     let orders = connect(&registry()).await.service(ORDERS).protocol("dubbo").ejection(Ejection::never());
     let orders = open_with(3, orders.settings(patient().balancer(Balancer::ConsistentHash))).await;
-    for (key, pick) in java.iter().enumerate() {
+    let check = async |(key, pick): (usize, &String)| {
         assert_eq!(orders.call::<String>("who", (format!("key-{key}"),)).await.unwrap(), *pick, "key-{key}");
         let generic = orders.request_json("who", &format!(r#"["key-{key}"]"#)).send().await.unwrap();
         assert_eq!(generic.decode::<&str>().unwrap(), pick, "key-{key} as JSON");
-    }
+    };
+    stream::iter(java.iter().enumerate()).for_each_concurrent(32, &check).await;
 }
 
 #[tokio::test]
