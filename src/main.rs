@@ -11,6 +11,7 @@ mod registry;
 mod runtime;
 mod send;
 mod serve;
+mod small_pages;
 mod stop;
 mod target;
 
@@ -21,6 +22,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+use crate::small_pages::SmallPages;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -47,7 +50,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    let small_pages = SmallPages::start();
     let command = Command::parse();
+    let small_pages = small_pages.filter(|_| matches!(command, Command::Serve(_)));
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     // That library logs each attempt to connect; `towline-zookeeper` says what matters, once.
     log.finish().with(Targets::new().with_default(Level::INFO).with_target("zookeeper_client", Level::ERROR)).init();
@@ -56,7 +61,7 @@ fn main() -> ExitCode {
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
 
     let outcome = match command {
-        Command::Serve(options) => serve::run(&options),
+        Command::Serve(options) => serve::run(&options, small_pages),
         Command::Send(options) => send::run(options),
         Command::Receive(options) => receive::run(&options),
         Command::Perf(options) => perf::run(&options),

@@ -17,6 +17,7 @@ use towline_store::Journal;
 use self::reload::Reloader;
 use crate::config::{self, Flags, Setup};
 use crate::failure::Failure;
+use crate::small_pages::SmallPages;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -50,15 +51,16 @@ pub(crate) enum Error {
     Registry(#[from] towline_zookeeper::Error),
 }
 
-pub(crate) fn run(options: &Options) -> Result<(), Failure> {
+pub(crate) fn run(options: &Options, small_pages: Option<SmallPages>) -> Result<(), Failure> {
     let setup = options.load()?;
     // One core is the committer's.
     let workers = thread::available_parallelism().map_or(1, NonZero::get).saturating_sub(1).max(1);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
-    runtime.map_err(Failure::failed)?.block_on(serve(options, setup)).map_err(Failure::failed)
+    runtime.map_err(Failure::failed)?.block_on(serve(options, setup, small_pages)).map_err(Failure::failed)
 }
 
-async fn serve(options: &Options, Setup { startup, mut registry, rules, admission }: Setup) -> Result<(), Error> {
+async fn serve(options: &Options, setup: Setup, small_pages: Option<SmallPages>) -> Result<(), Error> {
+    let Setup { startup, mut registry, rules, admission } = setup;
     // From here on a SIGHUP waits its turn, even during a long recovery.
     let hangups = signal(SignalKind::hangup())?;
     let cannot_listen = |endpoint: Endpoint| move |error| Error::Listen(endpoint.address, error);
@@ -78,6 +80,7 @@ async fn serve(options: &Options, Setup { startup, mut registry, rules, admissio
     let (report, mut committed) = oneshot::channel();
     thread::Builder::new().name("committer".into()).spawn(move || report.send(committer.run()))?;
     registry.announce(&startup.name).await?;
+    drop(small_pages);
 
     let reloader = Reloader { options, startup: &startup, broker: &broker, server: &server };
     let outcome = tokio::select! {
