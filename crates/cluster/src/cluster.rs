@@ -92,6 +92,8 @@ impl<S> Cluster<S> {
         if let Err(error) = &result {
             core.tally.failed.add_one();
             tracing::debug!(parent: &span, error = error.to_string(), "the call failed");
+            // A call can fail without ever waiting, and a loop of such calls would starve the tasks that mend the list.
+            tokio::task::coop::consume_budget().await;
         }
         result
     }

@@ -118,3 +118,12 @@ async fn broadcast_keeps_to_the_deadline() {
     let error = Rig::new(using(Strategy::Broadcast), &[Does::Answer(400); 5]).call().await.unwrap_err();
     assert_eq!((error.kind(), error.tried(), error.candidates()), (ErrorKind::TimedOut, 3, 5));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_loop_of_calls_that_fail_at_once_lets_other_tasks_run() {
+    let (rig, other) = (Rig::new(Settings::new(), &[]), tokio::spawn(async {}));
+    for _ in 0..1000 {
+        rig.call().await.unwrap_err();
+    }
+    assert!(other.is_finished());
+}

@@ -2,7 +2,7 @@
 //!
 //! The registry is believed, with two exceptions:
 //!
-//! - When more providers have lately left it than remain, the likelier cause is that ZooKeeper lost their sessions.
+//! - When more providers have lately left it than remain up, the likelier cause is that ZooKeeper lost their sessions.
 //!   Those that left are called for as long as their connections hold, up to the limit.
 //! - When ZooKeeper has been away for the limit, providers that are down are given up until it is back.
 
@@ -59,11 +59,12 @@ impl Roster {
         }
         self.departed.retain(|(member, left)| now < *left + self.limit && member.status().is_available());
 
-        // One that has never answered would have to be dialled, which only an empty list justifies.
+        // A killed provider stays listed until its session ends, and must not stand in for those that left.
+        let remaining = self.listed.iter().filter(|member| member.status().is_available()).count();
+        // One that has never answered would have to be dialled, which only having no other justifies.
         let standing_by = self.departed.iter().map(|(member, _)| member);
-        let standing_by: Vec<_> =
-            standing_by.filter(|it| self.listed.is_empty() || it.service().has_answered()).collect();
-        let recalled = if standing_by.len() > self.listed.len() { standing_by } else { Vec::new() };
+        let standing_by: Vec<_> = standing_by.filter(|it| remaining == 0 || it.service().has_answered()).collect();
+        let recalled = if standing_by.len() > remaining { standing_by } else { Vec::new() };
         let in_use = || self.listed.iter().chain(recalled.iter().copied());
         let identity = |member| Arc::as_ptr(export_of(member));
         let has_changed = !in_use().map(identity).eq(self.in_use.iter().map(identity));

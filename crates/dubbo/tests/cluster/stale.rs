@@ -3,7 +3,7 @@ use std::time::Duration;
 use tokio::task::block_in_place;
 use towline_dubbo::{Client, ErrorKind};
 use towline_testbed::dubbo::ORDERS;
-use towline_testbed::{PATIENCE, Proxy, ZooKeeper};
+use towline_testbed::{PATIENCE, Port, Proxy, ZooKeeper};
 
 use crate::support::*;
 
@@ -50,6 +50,25 @@ async fn a_removed_provider_is_hung_up_on_at_the_limit_and_not_dialled_again() {
     block_in_place(|| proxy.await_disconnection());
     assert_eq!(orders.call::<String>("who", ("",)).await.unwrap_err().kind(), ErrorKind::NoProvider);
     assert_eq!(proxy.connections(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_dead_provider_that_is_still_listed_does_not_stand_in_for_a_live_one_that_left() {
+    let (fleet, zookeeper, dead) = (Fleet::shared().await, ZooKeeper::shared(), Port::reserve());
+    let node = enlist(zookeeper, "/outlived", fleet.a.address("dubbo"), "");
+    enlist(zookeeper, "/outlived", dead.address(), "");
+    let client = connect(&zookeeper.url("/outlived")).await;
+    let orders = open_with(2, in_turn(client.service(ORDERS))).await;
+    for _ in 0..4 {
+        assert_eq!(answering(&orders, "").await, "a");
+    }
+
+    zookeeper.delete(&node);
+    // Changes come in order, so this one shows that the removal has been seen.
+    let marker = Port::reserve();
+    enlist(zookeeper, "/outlived", marker.address(), "");
+    until(async || orders.exports().iter().any(|export| export.address() == marker.address().to_string())).await;
+    until(async || orders.call::<String>("who", ("",)).await.is_ok()).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
