@@ -154,8 +154,11 @@ async fn a_member_follows_its_entry_to_another_scheme() {
     let options = ConnectOptions::new().timeout(PATIENCE).tls(roots);
     let connection = options.connect(&format!("cluster:({registry})")).await.unwrap();
     list(proxy.url());
-    proxy.heal();
+    // TLS that reached the plain port would end the member, so a later entry has to show that the change was seen.
+    let _later = join(&registry);
     await_brokers(&connection, 2).await;
+    proxy.heal();
+    await_brokers(&connection, 3).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
