@@ -40,9 +40,9 @@ pub(crate) struct Branches {
     joined: HashMap<Text, BTreeMap<u64, Xid>>,
     started: u64,
     /// Branches whose prepare waits for room.
-    preparing: foldhash::HashSet<Xid>,
+    preparing: crate::HashSet<Xid>,
     /// Members of branches that were dropped, and that would be incomplete if a member took them up again.
-    spoilt: foldhash::HashSet<(Xid, Text)>,
+    spoilt: crate::HashSet<(Xid, Text)>,
     spoilt_order: VecDeque<(Xid, Text)>,
 }
 

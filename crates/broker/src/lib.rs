@@ -44,4 +44,9 @@ pub use rules::{
 };
 
 // Names come from peers, so the hasher is seeded at random.
-type HashMap<K, V> = foldhash::HashMap<K, V>;
+#[cfg(not(feature = "simulation"))]
+type Hashing = foldhash::fast::RandomState;
+#[cfg(feature = "simulation")]
+type Hashing = foldhash::fast::FixedState;
+type HashMap<K, V> = std::collections::HashMap<K, V, Hashing>;
+type HashSet<T> = std::collections::HashSet<T, Hashing>;

@@ -1,9 +1,12 @@
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout_at;
@@ -34,7 +37,7 @@ pub(crate) struct Service {
 
 /// A port for clients.
 pub struct Listener {
-    endpoint: Endpoint,
+    pub(crate) endpoint: Endpoint,
     socket: TcpSocket,
 }
 
@@ -47,33 +50,40 @@ impl Listener {
         Ok(Self { endpoint, socket })
     }
 
-    /// Opens the port. The future serves it until `stop` turns true, and ends when every connection has.
-    pub(crate) fn listen(
-        self,
-        broker: Broker,
-        mut settings: Settings,
-        gate: Arc<Gate>,
-        stop: watch::Receiver<bool>,
-    ) -> io::Result<impl Future<Output = ()> + use<>> {
-        let (endpoint, listener) = (self.endpoint, self.socket.listen(BACKLOG)?);
-        let address = listener.local_addr()?;
-        tracing::info!("listening for {}", Endpoint { address, ..endpoint });
-        // A Java client would follow any other URL, and send its password in the clear.
-        settings.announce.retain(|url| !endpoint.is_tls || url.to_ascii_lowercase().contains("ssl://"));
-        let service = Service { broker, settings, endpoint, address, announcer: Announcer::default(), gate };
-        Ok(serve(listener, Arc::new(service), stop))
+    /// Opens the port, and gives the address that it got and its sockets.
+    pub(crate) fn open(self) -> io::Result<(SocketAddr, impl Port<TcpStream>)> {
+        let listener = self.socket.listen(BACKLOG)?;
+        Ok((listener.local_addr()?, move |cx: &mut Context<'_>| {
+            let (socket, peer) = ready!(listener.poll_accept(cx))?;
+            Poll::Ready(socket.set_nodelay(true).map(|()| (socket, peer)))
+        }))
     }
 }
 
-async fn serve(listener: TcpListener, service: Arc<Service>, mut stop: watch::Receiver<bool>) {
+/// Polls for the next connection and its peer. Dropping it closes the port.
+pub(crate) trait Port<S>: FnMut(&mut Context<'_>) -> Poll<io::Result<(S, SocketAddr)>> + Send + 'static {}
+
+impl<S, F: FnMut(&mut Context<'_>) -> Poll<io::Result<(S, SocketAddr)>> + Send + 'static> Port<S> for F {}
+
+/// Spawns the task of a new connection.
+pub(crate) type HandOver<S> = fn(S, Visit, &mut JoinSet<()>);
+
+/// Serves a port until `stop` turns true, and ends when every connection has.
+pub(crate) async fn serve<S>(
+    mut port: impl Port<S>,
+    hand_over: HandOver<S>,
+    service: Arc<Service>,
+    mut stop: watch::Receiver<bool>,
+) {
     let mut connections = JoinSet::new();
     loop {
         let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
-            Some(_) = connections.join_next() => continue,
+            biased;
             _ = stop.wait_for(|stop| *stop) => break,
+            Some(_) = connections.join_next() => continue,
+            accepted = poll_fn(&mut port) => accepted,
         };
-        match accepted.and_then(|(socket, peer)| socket.set_nodelay(true).map(|()| (socket, peer))) {
+        match accepted {
             Ok((socket, peer)) => hand_over(socket, Visit::begin(service.clone(), peer), &mut connections),
             Err(error) => {
                 tracing::warn!("cannot accept a connection on {}: {error}", service.address);
@@ -81,19 +91,25 @@ async fn serve(listener: TcpListener, service: Arc<Service>, mut stop: watch::Re
             }
         }
     }
-    drop(listener);
+    drop(port);
     while connections.join_next().await.is_some() {}
 }
 
 /// Each kind of connection is a task of its own type, so that none carries room for another's state.
-fn hand_over(socket: TcpStream, visit: Visit, connections: &mut JoinSet<()>) {
-    let Endpoint { protocol, is_tls, .. } = visit.service.endpoint;
-    if is_tls {
+pub(crate) fn hand_over_socket(socket: TcpStream, visit: Visit, connections: &mut JoinSet<()>) {
+    if visit.service.endpoint.is_tls {
         connections.spawn(serve_tls(socket, visit));
-        return;
+    } else {
+        hand_over_plain(socket.into_split(), visit, connections);
     }
-    let (reader, writer) = socket.into_split();
-    match protocol {
+}
+
+pub(crate) fn hand_over_plain(
+    (reader, writer): (impl AsyncRead + Unpin + Send + 'static, impl AsyncWrite + Send + 'static),
+    visit: Visit,
+    connections: &mut JoinSet<()>,
+) {
+    match visit.service.endpoint.protocol {
         Protocol::OpenWire => connections.spawn(openwire::serve(reader, writer, visit)),
         Protocol::Stomp => connections.spawn(stomp::serve(reader, writer, visit)),
     };

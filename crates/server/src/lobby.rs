@@ -62,7 +62,7 @@ impl Seat {
 }
 
 /// Connections of one origin that have not logged in, and are alike in having greeted or not.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Crowd {
     origin: Origin,
     has_greeted: bool,
@@ -74,9 +74,9 @@ struct Crowd {
 pub(crate) struct Lobby {
     arrivals: u64,
     strangers: usize,
-    crowds: HashMap<Crowd, BTreeMap<u64, Arc<Seat>>>,
+    crowds: BTreeMap<Crowd, BTreeMap<u64, Arc<Seat>>>,
     crowds_by_size: BTreeSet<(usize, Crowd)>,
-    members: HashMap<u64, (Arc<Seat>, Arc<Standing>)>,
+    members: BTreeMap<u64, (Arc<Seat>, Arc<Standing>)>,
     /// How many members have each [`Standing::key`].
     keys: HashMap<(Option<Text>, Text), usize>,
     is_closed: bool,

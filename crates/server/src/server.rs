@@ -1,13 +1,18 @@
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use towline_broker::Broker;
 use towline_message::Text;
 
 use crate::gate::{Admission, Gate};
-use crate::listener::Listener;
+use crate::listener::{self, HandOver, Listener, Port, Service, hand_over_plain, hand_over_socket};
+use crate::openwire::Announcer;
+use crate::{Endpoint, Protocol};
 
 /// What the broker tells its clients of itself.
 #[derive(Clone, Debug)]
@@ -38,9 +43,35 @@ impl Server {
 
     /// Opens a port, and serves it on the current runtime. One with TLS needs its entry in the [`Admission`].
     pub fn listen(&mut self, listener: Listener) -> io::Result<()> {
-        let (broker, settings, gate) = (self.broker.clone(), self.settings.clone(), self.gate.clone());
-        self.listeners.spawn(listener.listen(broker, settings, gate, self.stop.subscribe())?);
+        let endpoint = listener.endpoint;
+        let (address, port) = listener.open()?;
+        self.serve(endpoint, address, port, hand_over_socket);
         Ok(())
+    }
+
+    /// Serves a port of a simulated network, whose `poll_accept` gives each connection's two halves and its peer.
+    pub fn listen_with<R: AsyncRead + Unpin + Send + 'static, W: AsyncWrite + Send + 'static>(
+        &mut self,
+        protocol: Protocol,
+        address: SocketAddr,
+        poll_accept: impl FnMut(&mut Context<'_>) -> Poll<io::Result<((R, W), SocketAddr)>> + Send + 'static,
+    ) {
+        self.serve(Endpoint { protocol, address, is_tls: false }, address, poll_accept, hand_over_plain);
+    }
+
+    fn serve<S: Send + 'static>(
+        &mut self,
+        endpoint: Endpoint,
+        address: SocketAddr,
+        port: impl Port<S>,
+        hand_over: HandOver<S>,
+    ) {
+        tracing::info!("listening for {}", Endpoint { address, ..endpoint });
+        let (broker, mut settings, gate) = (self.broker.clone(), self.settings.clone(), self.gate.clone());
+        // A Java client would follow any other URL, and send its password in the clear.
+        settings.announce.retain(|url| !endpoint.is_tls || url.to_ascii_lowercase().contains("ssl://"));
+        let service = Service { broker, settings, endpoint, address, announcer: Announcer::default(), gate };
+        self.listeners.spawn(listener::serve(port, hand_over, Arc::new(service), self.stop.subscribe()));
     }
 
     /// Replaces the admission at once. The future then closes the connections whose login is no longer valid.

@@ -63,7 +63,7 @@ pub struct Client {
     /// The consumers that the broker has closed, until their client closes them too.
     evicted: HashMap<ConsumerId, Error>,
     transactions: HashMap<TransactionId, Transaction>,
-    temporary: foldhash::HashSet<Destination>,
+    temporary: crate::HashSet<Destination>,
     hold: Hold,
     batch: Batch,
     /// Room for the messages of one acknowledgement, kept to save an allocation for each.
@@ -105,7 +105,7 @@ impl Client {
             evicted: HashMap::default(),
             consumers: HashMap::default(),
             transactions: HashMap::default(),
-            temporary: foldhash::HashSet::default(),
+            temporary: crate::HashSet::default(),
             hold: Hold::default(),
             batch,
             acked: Vec::new(),

@@ -27,7 +27,7 @@ pub(super) struct Presence {
     /// By the name or pattern that they gave.
     consumers: HashMap<Destination, BTreeMap<ConsumerKey, Arc<Consumer>>>,
     /// The patterns among those.
-    patterns: foldhash::HashSet<Destination>,
+    patterns: crate::HashSet<Destination>,
     producers: HashMap<Destination, BTreeMap<u64, ProducerId>>,
 }
 

@@ -152,6 +152,15 @@ impl ConnectOptions {
         Self { connector: self.connector.seed(seed), ..self }
     }
 
+    /// Draws each connection's id from `new_id`, for a simulation. Connections that share an id lose messages.
+    #[cfg(feature = "unstable-internals")]
+    #[doc(hidden)]
+    #[must_use]
+    pub fn ids(mut self, new_id: fn() -> u128) -> Self {
+        self.settings.new_id = new_id;
+        self
+    }
+
     /// Checks the URL and the options without connecting.
     ///
     /// The error's kind is [`InvalidOptions`](crate::ErrorKind::InvalidOptions).

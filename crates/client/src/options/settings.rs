@@ -40,6 +40,7 @@ pub(crate) struct Settings {
     pub(crate) audit_depth: usize,
     pub(crate) redelivery: RedeliveryPolicy,
     pub(crate) seed: Option<u64>,
+    pub(crate) new_id: fn() -> u128,
     pub(crate) is_cluster: bool,
 }
 
@@ -72,6 +73,7 @@ impl Default for Settings {
             audit_depth: 1 << 16,
             redelivery: RedeliveryPolicy::default(),
             seed: None,
+            new_id: || uuid::Uuid::new_v4().as_u128(),
             is_cluster: false,
         }
     }
@@ -95,7 +97,7 @@ impl Settings {
     /// The login of a new connection.
     pub(crate) fn login(&self, reconnects: bool) -> ConnectionInfo {
         // Brokers recognise repeated sends by this id, so two clients that shared one would lose messages.
-        let id = Text::from(format!("ID:towline-{}:1", uuid::Uuid::new_v4().simple()));
+        let id = Text::from(format!("ID:towline-{:032x}:1", (self.new_id)()));
         ConnectionInfo {
             client_id: Some(self.client_id.clone().unwrap_or_else(|| id.clone())),
             connection_id: ConnectionId { value: id },

@@ -60,7 +60,8 @@ impl Session {
         self.link = Link::Down;
         self.reopenings.clear();
         let unsent = self.outbox.drain(..).filter_map(|(_, purpose)| Some((purpose?, Outcome::NotDone)));
-        for (purpose, outcome) in unsent.chain(self.awaited.drain().map(|(_, purpose)| (purpose, Outcome::Unknown))) {
+        let unanswered = std::mem::take(&mut self.awaited).into_values().map(|purpose| (purpose, Outcome::Unknown));
+        for (purpose, outcome) in unsent.chain(unanswered) {
             if let Purpose::Call(caller) = purpose {
                 tell(caller, Err(error.clone().with_outcome(outcome)));
             }

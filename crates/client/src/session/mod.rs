@@ -15,7 +15,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::task::Waker;
 use std::time::Instant;
 
-use foldhash::HashMap;
 use tokio::sync::oneshot;
 use towline_message::{ProducerId, Text};
 use towline_openwire::{Command, ConnectionId, ConnectionInfo, RemoveSubscriptionInfo};
@@ -71,7 +70,7 @@ pub(crate) struct Session {
     close_deadline: Option<Instant>,
     /// Commands for the current link, in order. They go ahead of all else.
     outbox: VecDeque<(Command, Option<Purpose>)>,
-    awaited: HashMap<u32, Purpose>,
+    awaited: BTreeMap<u32, Purpose>,
     resources: BTreeMap<Key, Slot>,
     last_key: Key,
     /// When to try again to restore each of these.
@@ -99,7 +98,7 @@ impl Session {
             end: None,
             close_deadline: None,
             outbox: VecDeque::new(),
-            awaited: HashMap::default(),
+            awaited: BTreeMap::new(),
             resources: BTreeMap::new(),
             last_key: 0,
             reopenings: VecDeque::new(),
