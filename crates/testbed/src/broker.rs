@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::process::{Folder, Log, Process};
-use crate::{Certificates, Port, programs};
+use crate::{Api, Certificates, Port, programs};
 
 /// Which product a [`Broker`] is. Each syncs what it confirms, and makes destinations at their first use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,7 @@ pub struct Builder {
     kind: Kind,
     port: Port,
     stomp_port: Option<Port>,
+    http_port: Option<Port>,
     folder: Folder,
     scheme: &'static str,
     arguments: Vec<String>,
@@ -71,6 +72,12 @@ impl Builder {
     pub fn stomp(mut self) -> Self {
         let address = self.stomp_port.insert(Port::reserve()).address();
         self.flags(&["--stomp", &address.to_string()])
+    }
+
+    /// Has Towline serve HTTP too: see [`Broker::api`].
+    pub fn http(mut self) -> Self {
+        let address = self.http_port.insert(Port::reserve()).address();
+        self.flags(&["--http", &address.to_string()])
     }
 
     /// Adds `NAME=VALUE&…` to the URL that a Java broker listens on, as in `wireFormat.maxFrameSize=65536`.
@@ -163,8 +170,16 @@ impl Broker {
 
     /// For a broker with options.
     pub fn builder(kind: Kind) -> Builder {
-        let (port, folder) = (Port::reserve(), Folder::new());
-        Builder { kind, port, stomp_port: None, folder, scheme: "tcp", arguments: Vec::new(), config: String::new() }
+        Builder {
+            kind,
+            port: Port::reserve(),
+            stomp_port: None,
+            http_port: None,
+            folder: Folder::new(),
+            scheme: "tcp",
+            arguments: Vec::new(),
+            config: String::new(),
+        }
     }
 
     /// What `towline hash-password` makes of a password.
@@ -196,6 +211,11 @@ impl Broker {
     /// Where it listens for STOMP.
     pub fn stomp_address(&self) -> SocketAddr {
         self.setup.stomp_port.as_ref().expect("the broker should listen for STOMP").address()
+    }
+
+    /// Its HTTP API.
+    pub fn api(&self) -> Api {
+        Api::at(self.setup.http_port.as_ref().expect("the broker should serve HTTP").address())
     }
 
     /// `tcp://127.0.0.1:PORT`, or `ssl://…` with TLS.

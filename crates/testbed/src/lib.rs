@@ -3,9 +3,11 @@
 //! | Item | What it is |
 //! |---|---|
 //! | [`Broker`] | Towline, ActiveMQ Classic or Artemis as a process that can be killed and restarted |
+//! | [`Api`] | A client of Towline's HTTP API |
 //! | [`ZooKeeper`] | Debian's ZooKeeper, which can be killed, restarted and made to expire sessions |
+//! | [`Postgres`] | Debian's PostgreSQL, which can be crashed and restarted |
 //! | [`Certificates`] | A certificate authority with a server's and a client's certificate |
-//! | [`Proxy`] | A network that cuts, black-holes or loses replies |
+//! | [`Proxy`] | A network that delays, cuts, black-holes or loses replies |
 //! | [`Port`] | A port that refuses connections |
 //! | [`dubbo`] | Dubbo providers that can be stalled, killed and stopped, and a Java consumer |
 //! | [`java`] | ActiveMQ's Jakarta client, which sends and checks messages of every type |
@@ -34,11 +36,13 @@
 //! The programs are built at their first use: Towline with Cargo, unless `TOWLINE_BINARY` names a binary, and
 //! `tests/java/peers` with Maven.
 
+mod api;
 mod broker;
 mod certificates;
 pub mod dubbo;
 pub mod java;
 mod port;
+mod postgres;
 mod process;
 mod programs;
 mod proxy;
@@ -47,10 +51,12 @@ mod zookeeper;
 
 use std::time::Duration;
 
+pub use api::Api;
 pub use broker::{Broker, Builder, Kind};
 pub use certificates::Certificates;
 pub use port::Port;
-pub use proxy::Proxy;
+pub use postgres::Postgres;
+pub use proxy::{Proxy, Traffic};
 pub use zookeeper::ZooKeeper;
 
 /// How long to wait for an event before a test fails. It allows for several JVMs that start at once on two cores.

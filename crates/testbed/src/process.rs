@@ -103,11 +103,16 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn start(mut command: Command) -> Self {
+    pub(crate) fn start(command: Command) -> Self {
+        Self::start_ended_by(command, "-9")
+    }
+
+    /// The program gets `signal` if the test process ends without dropping this.
+    pub(crate) fn start_ended_by(mut command: Command, signal: &str) -> Self {
         let (reader, writer) = io::pipe().unwrap();
         command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer);
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
-        let janitor = Janitor::hire(&["kill".as_ref(), "-9".as_ref(), child.id().to_string().as_ref()]);
+        let janitor = Janitor::hire(&["kill".as_ref(), signal.as_ref(), child.id().to_string().as_ref()]);
         let log = Arc::<Log>::default();
         let follower = log.clone();
         thread::spawn(move || follower.follow(BufReader::new(reader)));

@@ -1,8 +1,8 @@
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -10,6 +10,9 @@ use crate::PATIENCE;
 
 /// How much of the latest traffic [`Proxy::await_forwarded`] and [`Proxy::await_lost`] can search, at least.
 const REMEMBERED_BYTES: usize = 4 << 20;
+
+/// How many reads a delay line holds before it pushes back: more than a core makes in 25 ms.
+const READS_IN_FLIGHT: usize = 8192;
 
 /// A TCP proxy on loopback. A fault holds for open and for new connections, until [`heal`](Self::heal).
 ///
@@ -21,6 +24,7 @@ pub struct Proxy {
 
 #[derive(Default)]
 struct Shared {
+    delay: Duration,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -30,9 +34,19 @@ struct State {
     fault: Option<Fault>,
     links: Vec<Arc<Link>>,
     accepted: usize,
+    traffic: Traffic,
     forwarded: Vec<u8>,
     lost: Vec<u8>,
     stopped: bool,
+}
+
+/// How many bytes have come to a [`Proxy`], on all its connections, whether or not a fault then lost them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// From clients.
+    pub requests: usize,
+    /// From the server.
+    pub replies: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,8 +70,14 @@ struct Link {
 impl Proxy {
     /// Starts to forward to `server`.
     pub fn start(server: SocketAddr) -> Self {
+        Self::with_delay(server, Duration::ZERO)
+    }
+
+    /// As [`start`](Self::start), but each byte takes `delay` in either direction, however many are on their way.
+    pub fn with_delay(server: SocketAddr, delay: Duration) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let proxy = Self { address: listener.local_addr().unwrap(), shared: Arc::default() };
+        let shared = Arc::new(Shared { delay, ..Shared::default() });
+        let proxy = Self { address: listener.local_addr().unwrap(), shared };
         let shared = proxy.shared.clone();
         thread::spawn(move || shared.accept(&listener, server));
         proxy
@@ -107,6 +127,16 @@ impl Proxy {
     /// How many connections clients have made so far.
     pub fn connections(&self) -> usize {
         self.shared.state.lock().accepted
+    }
+
+    /// The bytes so far.
+    pub fn traffic(&self) -> Traffic {
+        self.shared.state.lock().traffic
+    }
+
+    /// Waits until [`traffic`](Self::traffic) is as wanted.
+    pub fn await_traffic(&self, is_wanted: impl Fn(Traffic) -> bool) {
+        self.await_that("more traffic", |state| is_wanted(state.traffic));
     }
 
     /// Waits until clients have made `count` connections in all.
@@ -181,19 +211,32 @@ impl Shared {
     }
 
     fn pump(&self, link: &Arc<Link>, direction: Direction) {
-        let (mut from, mut to) = match direction {
+        let (from, mut to) = match direction {
             Direction::Requests => (&link.client, &link.server),
             Direction::Replies => (&link.server, &link.client),
         };
         to.set_nodelay(true).ok();
-        let mut buffer = vec![0; 64 << 10];
-        while let Ok(length @ 1..) = from.read(&mut buffer) {
-            let bytes = &buffer[..length];
+        let mut pass_on = |bytes: &[u8]| {
             if self.state.lock().loses(direction) {
                 self.change(|state| remember(&mut state.lost, bytes));
             } else if to.write_all(bytes).is_ok() && direction == Direction::Requests {
                 self.change(|state| remember(&mut state.forwarded, bytes));
             }
+        };
+        if self.delay.is_zero() {
+            self.read(from, direction, pass_on);
+        } else {
+            let (entrance, line) = mpsc::sync_channel(READS_IN_FLIGHT);
+            thread::scope(|scope| {
+                scope.spawn(move || {
+                    let enter = |bytes: &[u8]| entrance.send((Instant::now() + self.delay, bytes.to_vec())).unwrap();
+                    self.read(from, direction, enter);
+                });
+                for (due, bytes) in line {
+                    thread::sleep(due.saturating_duration_since(Instant::now()));
+                    pass_on(&bytes);
+                }
+            });
         }
         self.change(|state| {
             if !state.loses(direction) {
@@ -201,6 +244,17 @@ impl Shared {
                 state.links.retain(|other| !Arc::ptr_eq(other, link));
             }
         });
+    }
+
+    fn read(&self, mut from: &TcpStream, direction: Direction, mut take: impl FnMut(&[u8])) {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            self.change(|state| match direction {
+                Direction::Requests => state.traffic.requests += length,
+                Direction::Replies => state.traffic.replies += length,
+            });
+            take(&buffer[..length]);
+        }
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::time::{Duration, Instant};
 
-use towline_testbed::{Broker, Kind, PATIENCE, Proxy, java};
+use towline_testbed::{Broker, Kind, PATIENCE, Proxy, Traffic, java};
 
 fn samples_survive_a_kill(kind: Kind) {
     let broker = Broker::start(kind);
@@ -63,4 +64,24 @@ fn the_proxy_loses_and_cuts() {
         assert_eq!(received, expected);
     }
     assert_eq!(proxy.connections(), 1);
+}
+
+#[test]
+fn the_proxy_delays_each_way_and_counts() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let delay = Duration::from_millis(25);
+    let proxy = Proxy::with_delay(listener.local_addr().unwrap(), delay);
+    let mut client = TcpStream::connect(proxy.address()).unwrap();
+    let mut server = listener.accept().unwrap().0;
+
+    let began = Instant::now();
+    client.write_all(b"request").unwrap();
+    server.read_exact(&mut [0; 7]).unwrap();
+    server.write_all(b"reply").unwrap();
+    drop(server);
+    let mut reply = String::new();
+    client.read_to_string(&mut reply).unwrap();
+    assert_eq!(reply, "reply");
+    assert!(began.elapsed() >= 2 * delay);
+    assert_eq!(proxy.traffic(), Traffic { requests: 7, replies: 5 });
 }
