@@ -89,7 +89,7 @@ impl Startup {
     }
 
     pub(crate) fn server(&self) -> Settings {
-        Settings { name: self.name.clone(), announce: self.announce.clone(), rebalance: self.rebalance }
+        Settings { name: self.name.clone(), announce: self.announce.clone(), rebalance: self.rebalance, links: None }
     }
 
     /// Checks that a broker which started with this may take on `setup`, and returns the keys that must wait.

@@ -2,9 +2,11 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::task::{Context, Poll};
 
+use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
-use towline_message::{MessageId, ProducerId, Text};
+use towline_message::{Destination, MessageId, ProducerId, Text};
 use towline_store::Store;
 
 use crate::HashMap;
@@ -17,6 +19,7 @@ use crate::directory::Directory;
 use crate::drops::{DropCause, Drops};
 use crate::effects::Effects;
 use crate::error::Error;
+use crate::links::{self, Appetite, Changes, Demand, Notes};
 use crate::memory::Budget;
 use crate::outbox::{Outbox, Peer};
 use crate::roster::{Identity, Roster};
@@ -44,8 +47,11 @@ pub(crate) struct Shared {
     pub(crate) branches: Mutex<Branches>,
     pub(crate) agenda: Agenda,
     pub(crate) drops: Mutex<Drops>,
+    pub(crate) notes: Mutex<Notes>,
+    pub(crate) demand: Changes,
     pub(crate) at_store_limit: AtomicBool,
     pub(crate) disk_full: AtomicBool,
+    site: Text,
     sequence: AtomicU64,
     own_messages: AtomicU64,
 }
@@ -83,6 +89,9 @@ impl Broker {
         let by_time = clock.now().max(0).cast_unsigned() << SEQUENCES_PER_MILLISECOND_LOG2;
         let memory = Budget::new(config.memory_limit_bytes);
         let shared = Arc::new(Shared {
+            notes: Mutex::new(Notes::load(&mut *store)?),
+            site: links::site(&mut *store, &config.id)?,
+            demand: Changes::default(),
             agenda: Agenda::new(&memory),
             memory,
             transaction_memory: Budget::new(config.transaction_limit_bytes),
@@ -128,9 +137,35 @@ impl Broker {
         self.0.roster.lock().alert_all();
     }
 
-    /// What tells this broker from all others.
+    /// What tells this run of this broker from all others.
     pub fn id(&self) -> &Text {
         &self.0.config.id
+    }
+
+    /// What other brokers know this one by. It stays with the store.
+    pub fn site(&self) -> &Text {
+        &self.0.site
+    }
+
+    /// What is wanted now.
+    pub fn demand(&self) -> Demand {
+        self.0.directory.read().demand()
+    }
+
+    /// Gives a number other than `seen` once the demand may have changed. Only the last task to ask is woken.
+    pub fn poll_demand(&self, seen: u64, cx: &Context) -> Poll<u64> {
+        self.0.demand.poll(seen, cx)
+    }
+
+    /// How a queue's consumers with this selector are doing, but for those that lead to the site `from`.
+    pub fn appetite(&self, queue: &Destination, selector: Option<&Text>, from: &Text) -> Option<Appetite> {
+        let queue = self.0.directory.read().existing_queue(queue);
+        queue.map(|queue| queue.appetite(selector, from))
+    }
+
+    /// The links' notes whose keys start with `prefix`. They are on disk once any later hand-over is.
+    pub fn notes(&self, prefix: &str) -> Vec<(Text, Bytes)> {
+        self.0.notes.lock().under(prefix)
     }
 
     /// How many messages have been dropped since the start.

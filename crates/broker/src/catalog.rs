@@ -6,6 +6,7 @@ use bytes::Bytes;
 use towline_message::{Destination, Text};
 use towline_store::{Change, List, Store};
 
+use crate::links::{LINKS_CLIENT_ID, Relay, Subscription};
 use crate::record::{Reader, Table, Unreadable, Writer};
 
 /// Names a durable subscription.
@@ -13,6 +14,16 @@ use crate::record::{Reader, Table, Unreadable, Writer};
 pub(crate) struct SubscriptionName {
     pub(crate) client_id: Text,
     pub(crate) name: Text,
+}
+
+impl SubscriptionName {
+    pub(crate) fn of(subscription: &Subscription) -> Self {
+        Self { client_id: subscription.client_id.clone(), name: subscription.name.clone() }
+    }
+
+    pub(crate) fn is_of_a_link(&self) -> bool {
+        &*self.client_id == LINKS_CLIENT_ID
+    }
 }
 
 impl fmt::Display for SubscriptionName {
@@ -29,10 +40,17 @@ pub(crate) struct Terms {
     pub(crate) no_local: bool,
 }
 
+impl Terms {
+    pub(crate) fn describe(&self, name: &SubscriptionName) -> Subscription {
+        let (SubscriptionName { client_id, name }, Self { topic, selector, no_local }) = (name.clone(), self.clone());
+        Subscription { client_id, name, topic, selector, no_local }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub(crate) queues: Vec<(List, Destination)>,
-    pub(crate) subscriptions: Vec<(List, SubscriptionName, Terms)>,
+    pub(crate) subscriptions: Vec<(List, SubscriptionName, Terms, Option<Relay>)>,
 }
 
 impl Catalog {
@@ -46,7 +64,8 @@ impl Catalog {
             let name = SubscriptionName { client_id: fields.text()?, name: fields.text()? };
             let topic = Destination::topic(fields.text()?);
             let selector = Some(fields.text()?).filter(|selector| !selector.is_empty());
-            catalog.subscriptions.push((list_of(&key)?, name, Terms { topic, selector, no_local: fields.flag()? }));
+            let terms = Terms { topic, selector, no_local: fields.flag()? };
+            catalog.subscriptions.push((list_of(&key)?, name, terms, read_relay(fields)?));
         }
         Ok(catalog)
     }
@@ -60,14 +79,28 @@ pub(crate) fn put_queue(list: List, queue: &Destination) -> Change {
     Change::Put { key: key(Table::Queue, list), value: Writer::default().text(&queue.name).finish() }
 }
 
-pub(crate) fn put_subscription(list: List, name: &SubscriptionName, terms: &Terms) -> Change {
-    let value = Writer::default()
+pub(crate) fn put_subscription(list: List, name: &SubscriptionName, terms: &Terms, relay: Option<&Relay>) -> Change {
+    let mut value = Writer::default()
         .text(&name.client_id)
         .text(&name.name)
         .text(&terms.topic.name)
         .text(&terms.selector.clone().unwrap_or_default())
         .flag(terms.no_local);
+    if let Some(Relay { path, max_hops }) = relay {
+        value = path.iter().fold(value.unsigned(*max_hops as u64), Writer::text);
+    }
     Change::Put { key: key(Table::Subscription, list), value: value.finish() }
+}
+
+fn read_relay(mut fields: Reader) -> Result<Option<Relay>, Unreadable> {
+    if fields.is_done() {
+        return Ok(None);
+    }
+    let mut relay = Relay { max_hops: fields.unsigned()? as usize, path: Vec::new() };
+    while !fields.is_done() {
+        relay.path.push(fields.text()?);
+    }
+    Ok(Some(relay))
 }
 
 /// Removes a list together with the record that names it.

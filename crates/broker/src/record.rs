@@ -10,6 +10,8 @@ use crate::branches::Xid;
 #[repr(u8)]
 pub(crate) enum Table {
     Connection = b'c',
+    Site = b'i',
+    Note = b'n',
     Producer = b'p',
     Queue = b'q',
     Resolved = b'r',

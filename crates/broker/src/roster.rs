@@ -5,6 +5,7 @@ use towline_message::Text;
 
 use crate::HashMap;
 use crate::error::{Error, ErrorKind};
+use crate::links::LINKS_CLIENT_ID;
 use crate::outbox::Outbox;
 
 /// Who a connection is.
@@ -20,9 +21,16 @@ pub struct Identity {
     pub address: Option<Text>,
     /// Whether it may send again, after a reconnect, what it has sent before. Only then are its sends recorded.
     pub repeats_sends: bool,
+    /// Whether it is one of this broker's own links, which needs no right.
+    pub is_link: bool,
 }
 
 impl Identity {
+    /// What its durable subscriptions are kept under.
+    pub(crate) fn subscriber_id(&self) -> Text {
+        if self.is_link { LINKS_CLIENT_ID.into() } else { self.client_id.clone() }
+    }
+
     /// What its sends and branches are known by. Connection ids are no secret, so each user has its own.
     pub(crate) fn key(&self) -> Text {
         self.user
@@ -41,6 +49,7 @@ pub(crate) struct Roster {
 
 struct Seat {
     user: Option<Text>,
+    is_link: bool,
     outbox: Arc<Outbox>,
     successors: Vec<Waker>,
 }
@@ -48,12 +57,13 @@ struct Seat {
 impl Roster {
     /// Seats a connection. An earlier one with the same id is told to go, and this one waits until it has.
     pub(crate) fn poll_enter(&mut self, who: &Identity, outbox: &Arc<Outbox>, cx: &Context) -> Poll<Result<(), Error>> {
-        if self.client_ids.get(&who.client_id).is_some_and(|holder| *holder != who.connection_id) {
+        let is_taken = self.client_ids.get(&who.client_id).is_some_and(|holder| *holder != who.connection_id);
+        if is_taken || &*who.client_id == LINKS_CLIENT_ID {
             let problem = format!("client id {:?} is already connected", who.client_id);
             return Poll::Ready(Err(Error::new(ErrorKind::ClientIdInUse, problem)));
         }
         if let Some(seat) = self.connections.get_mut(&who.connection_id) {
-            if seat.user != who.user {
+            if (&seat.user, seat.is_link) != (&who.user, who.is_link) {
                 let problem = format!("connection id {:?} is another user's", who.connection_id);
                 return Poll::Ready(Err(Error::new(ErrorKind::Denied, problem)));
             }
@@ -61,7 +71,8 @@ impl Roster {
             seat.outbox.displace();
             return Poll::Pending;
         }
-        let seat = Seat { user: who.user.clone(), outbox: outbox.clone(), successors: Vec::new() };
+        let seat =
+            Seat { user: who.user.clone(), is_link: who.is_link, outbox: outbox.clone(), successors: Vec::new() };
         self.connections.insert(who.connection_id.clone(), seat);
         self.client_ids.insert(who.client_id.clone(), who.connection_id.clone());
         Poll::Ready(Ok(()))

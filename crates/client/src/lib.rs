@@ -27,6 +27,9 @@ mod discovery;
 mod error;
 mod event;
 mod handle;
+#[cfg(feature = "unstable-internals")]
+#[doc(hidden)]
+pub mod internals;
 mod message;
 mod options;
 mod session;

@@ -99,6 +99,47 @@ impl Destination {
         }
         theirs.next().is_none()
     }
+
+    /// Whether this pattern covers every name that the other does.
+    pub fn includes(&self, other: &Self) -> bool {
+        let mut theirs = other.name.split('.');
+        for ours in self.name.split('.') {
+            if ours == ">" {
+                return self.kind == other.kind;
+            }
+            if !theirs.next().is_some_and(|theirs| ours == theirs || (ours == "*" && theirs != ">")) {
+                return false;
+            }
+        }
+        self.kind == other.kind && theirs.next().is_none()
+    }
+
+    /// Whether some name is covered by both patterns.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.meet(other, |_| {})
+    }
+
+    /// The pattern of the names that both cover, if there are any.
+    pub fn intersection(&self, other: &Self) -> Option<Self> {
+        let mut segments = Vec::new();
+        self.meet(other, |segment| segments.push(segment))
+            .then(|| Self { kind: self.kind, name: segments.join(".").into() })
+    }
+
+    fn meet<'a>(&'a self, other: &'a Self, mut common: impl FnMut(&'a str)) -> bool {
+        let (mut ours, mut theirs) = (self.name.split('.'), other.name.split('.'));
+        loop {
+            match (ours.next(), theirs.next()) {
+                (Some(">"), next) => break next.into_iter().chain(theirs).for_each(common),
+                (next, Some(">")) => break next.into_iter().chain(ours).for_each(common),
+                (None, None) => break,
+                (Some("*"), Some(segment)) | (Some(segment), Some("*")) => common(segment),
+                (Some(ours), Some(theirs)) if ours == theirs => common(ours),
+                _ => return false,
+            }
+        }
+        self.kind == other.kind
+    }
 }
 
 impl fmt::Display for Destination {
@@ -115,6 +156,28 @@ mod tests {
     fn members_inherit_the_kind_unless_prefixed() {
         let members = Destination::queue("a, topic://b,,a").members();
         assert_eq!(members, [Destination::queue("a"), Destination::topic("b")]);
+    }
+
+    fn spelled_with(segments: &[&str], length: usize) -> Vec<Destination> {
+        let mut names = Vec::from_iter(segments.iter().map(ToString::to_string));
+        for _ in 1..length {
+            let longer = names.iter().flat_map(|name| segments.iter().map(move |last| format!("{name}.{last}")));
+            names = segments.iter().map(ToString::to_string).chain(longer).collect();
+        }
+        names.into_iter().map(Destination::queue).collect()
+    }
+
+    #[test]
+    fn inclusion_and_intersection_agree_with_the_names_covered() {
+        let (patterns, names) = (spelled_with(&["a", "b", "*", ">"], 3), spelled_with(&["a", "b", "c"], 4));
+        for (one, other) in patterns.iter().flat_map(|one| patterns.iter().map(move |other| (one, other))) {
+            let (covered, both) = (|| names.iter().filter(|name| other.covers(name)), one.intersection(other));
+            assert!(!one.includes(other) || covered().all(|name| one.covers(name)), "{one} {other}");
+            assert!(other.is_pattern() || one.includes(other) == one.covers(other), "{one} {other}");
+            assert_eq!(one.overlaps(other), covered().any(|name| one.covers(name)), "{one} {other}");
+            let in_both = names.iter().filter(|name| both.as_ref().is_some_and(|both| both.covers(name)));
+            assert!(in_both.eq(covered().filter(|name| one.covers(name))), "{one} {other}");
+        }
     }
 
     #[test]

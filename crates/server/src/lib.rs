@@ -23,5 +23,6 @@ pub use gate::Admission;
 pub use limits::Limits;
 pub use listener::Listener;
 pub use login::{Accounts, HashError, PasswordHash, Subject, SubjectError};
+pub use openwire::Answerer;
 pub use server::{Server, Settings};
 pub use tls::{Authorities, ClientCertificates, ServerCertificate, Tls, TlsError};

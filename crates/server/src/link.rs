@@ -106,6 +106,10 @@ impl<W: Wire> Link<W> {
         is_drained
     }
 
+    pub(crate) fn unwritten_bytes(&self) -> usize {
+        self.writer.lock().output.as_ref().map_or(0, bytes::Buf::remaining)
+    }
+
     pub(crate) fn check(&self) -> Result<(), End> {
         self.writer.lock().failure.take().map_or(Ok(()), Err)
     }

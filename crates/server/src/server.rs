@@ -11,7 +11,7 @@ use towline_message::Text;
 
 use crate::gate::{Admission, Gate};
 use crate::listener::{self, HandOver, Listener, Port, Service, hand_over_plain, hand_over_socket};
-use crate::openwire::Announcer;
+use crate::openwire::{Announcer, Answerer};
 use crate::{Endpoint, Protocol};
 
 /// What the broker tells its clients of itself.
@@ -23,6 +23,8 @@ pub struct Settings {
     pub announce: Vec<String>,
     /// Whether new clients are spread over those brokers.
     pub rebalance: bool,
+    /// Serves other brokers' downstream links.
+    pub links: Option<Answerer>,
 }
 
 /// A broker's listeners and their connections.

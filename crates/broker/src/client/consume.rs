@@ -9,6 +9,7 @@ use crate::committer::{Cause, Job};
 use crate::consumer::{Ack, AckKind, Consumer, ConsumerKey, LastDelivered};
 use crate::directory::check_reader;
 use crate::error::{Error, ErrorKind};
+use crate::links::Relay;
 use crate::outbox::{Event, Receipt};
 
 /// Describes a new consumer.
@@ -38,6 +39,8 @@ pub struct Subscribe {
     pub retroactive: bool,
     /// How many of a topic's messages may wait for it, unless it is durable. Past that, the oldest are dropped.
     pub pending_limit: Option<u64>,
+    /// Whom it stands for, if it is a link's.
+    pub relay: Option<Relay>,
 }
 
 impl Subscribe {
@@ -112,7 +115,7 @@ impl Client {
 
     /// Removes one of this client's durable subscriptions, with its messages.
     pub fn unsubscribe(&mut self, name: Text) -> Result<(), Error> {
-        let name = SubscriptionName { client_id: self.identity.client_id.clone(), name };
+        let name = SubscriptionName { client_id: self.identity.subscriber_id(), name };
         self.shared.directory.write().unsubscribe(&self.shared, &name, &self.identity, &mut self.batch.effects)
     }
 

@@ -2,6 +2,7 @@
 
 mod consume;
 mod hold;
+mod link;
 mod produce;
 mod room;
 mod transaction;
@@ -14,6 +15,7 @@ use towline_message::{ConsumerId, Destination, Millis, ProducerId, Text};
 
 pub use self::consume::{Pull, Subscribe};
 use self::hold::{Hold, Step};
+pub use self::link::{Audience, Handover, Import};
 pub(crate) use self::produce::Producer;
 pub(crate) use self::transaction::Transaction;
 pub use self::transaction::TransactionId;
@@ -194,6 +196,9 @@ impl Client {
     pub fn destroy(&mut self, destination: &Destination) -> Result<(), Error> {
         let mut directory = self.shared.directory.write();
         for member in destination.members() {
+            if directory.check_owner(&member, &self.identity).is_err() {
+                self.temporary.remove(&member);
+            }
             directory.destroy(&self.shared, &member, &self.identity, &mut self.batch.effects)?;
             self.temporary.remove(&member);
         }
@@ -237,7 +242,9 @@ impl Client {
             directory.remove_consumer(&self.shared, &consumer, last, &mut self.batch.effects);
         }
         for destination in self.temporary.drain() {
-            directory.delete_temporary(&self.shared, &destination, &mut self.batch.effects);
+            if directory.check_owner(&destination, &self.identity).is_ok() {
+                directory.delete_temporary(&self.shared, &destination, &mut self.batch.effects);
+            }
         }
         directory.remove_connection(&self.shared, &self.identity, &mut self.batch.effects);
         drop(directory);

@@ -196,7 +196,9 @@ impl Client {
                 let proposal = Proposal { xid, connection, client_id, messages, acknowledgements };
                 self.submit(Job::Prepare { ticket, proposal: Box::new(proposal), receipt });
             }
-            (_, Ok(sends)) => self.submit(Job::Commit { ticket, connection, sends, acknowledgements, receipt }),
+            (_, Ok(sends)) => {
+                self.submit(Job::Commit { ticket, connection, sends, acknowledgements, notes: Vec::new(), receipt })
+            }
             (_, Err(error)) => {
                 acknowledgements.undo(&mut self.batch.effects);
                 self.answer(receipt, Err(error));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::smallvec;
-use towline_message::{Destination, Message, Millis, Value};
+use towline_message::{Destination, Message, Millis, Text, Value};
 use towline_store::{Change, Error, Position, Query};
 
 use super::{Cause, Committer, Job};
@@ -12,7 +12,7 @@ use crate::config::millis;
 use crate::directory::{Parcel, Target};
 use crate::drops::DropCause;
 use crate::queue::{Queue, Role};
-use crate::rules::DeadLetters;
+use crate::rules::{DeadLetters, Rules};
 
 /// How many expired messages one turn deals with for a queue, so that commits go on meanwhile.
 const SWEEP_BYTES: usize = 1 << 20;
@@ -129,6 +129,14 @@ impl Committer {
         self.stage(Parcel::new(letter, smallvec![target]), None);
         Fate::DeadLetter
     }
+}
+
+/// What a link cannot pass on is kept even where a policy drops dead letters, since no application has rejected it.
+pub(crate) fn dead_letter_for_link(message: &Message, cause: Text, rules: &Rules, now: Millis) -> Message {
+    let (origin, policy) = (&message.destination, rules.policy(&message.destination));
+    let queue = policy.dead_letters.queue.of(origin).or_else(|| DeadLetters::default().queue.of(origin));
+    let expiration = policy.dead_letters.time_to_live.map_or(0, |time| now.saturating_add(millis(time)));
+    dead_letter(message, origin, queue.unwrap_or_else(|| origin.clone()), expiration, &Cause::Rejected(Some(cause)))
 }
 
 /// The copy for the dead-letter queue, marked as ActiveMQ marks it.

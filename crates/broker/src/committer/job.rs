@@ -13,6 +13,7 @@ use crate::branches::Xid;
 use crate::consumer::{Acked, Consumer, Loan};
 use crate::directory::Parcels;
 use crate::effects::Effects;
+use crate::links::Note;
 use crate::outbox::{Receipt, Ticket};
 use crate::queue::Queue;
 
@@ -23,12 +24,13 @@ pub(crate) enum Job {
         connection: Text,
         sends: Vec<Send>,
     },
-    /// A whole transaction.
+    /// A whole transaction, or a link's hand-over.
     Commit {
         ticket: Ticket,
         connection: Text,
         sends: Vec<Send>,
         acknowledgements: Acknowledgements,
+        notes: Vec<Note>,
         receipt: Receipt,
     },
     /// Stores an XA branch.

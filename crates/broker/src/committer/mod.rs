@@ -22,6 +22,7 @@ use std::time::{Duration, Instant};
 use towline_store::{Change, Error, List, ListSummary, Page, Position, Query, Store};
 
 use self::agenda::Alarms;
+pub(crate) use self::dead_letters::dead_letter_for_link;
 pub(crate) use self::inquiry::Inquiry;
 pub(crate) use self::job::{Acknowledgements, Cause, Job, Send};
 use self::ledger::Ledger;
@@ -242,9 +243,9 @@ impl Committer {
                 self.group.tickets.push(ticket);
                 self.send(&connection, sends)?;
             }
-            Job::Commit { ticket, connection, sends, acknowledgements, receipt } => {
+            Job::Commit { ticket, connection, sends, acknowledgements, notes, receipt } => {
                 self.group.tickets.push(ticket);
-                self.commit(&connection, sends, acknowledgements, receipt)?;
+                self.commit(&connection, sends, acknowledgements, notes, receipt)?;
             }
             Job::Prepare { ticket, proposal, receipt } => {
                 self.group.tickets.push(ticket);

@@ -4,11 +4,12 @@ use smallvec::SmallVec;
 use towline_message::Text;
 use towline_store::{Change, Error};
 
-use super::writes::insert;
+use super::writes::{insert, recounts};
 use super::{Acknowledgements, Committer, Send};
 use crate::consumer::Loan;
 use crate::directory::{Keep, Parcel};
 use crate::error::ErrorKind;
+use crate::links::Note;
 use crate::outbox::Receipt;
 
 impl Committer {
@@ -34,11 +35,15 @@ impl Committer {
         connection: &Text,
         mut sends: Vec<Send>,
         acknowledgements: Acknowledgements,
+        notes: Vec<Note>,
         receipt: Receipt,
     ) -> Result<(), Error> {
-        self.changes.extend(acknowledgements.places().map(Change::Remove));
+        self.changes.extend(acknowledgements.places().map(Change::Remove).chain(notes.iter().map(Note::change)));
         self.group.needs_sync |= !self.changes.is_empty();
         if self.store_sends(connection, &mut sends)? {
+            if !notes.is_empty() {
+                self.shared.notes.lock().apply(notes);
+            }
             acknowledgements.loans().for_each(Loan::settle);
             self.group.answer(receipt, Ok(()));
         } else {
@@ -59,6 +64,7 @@ impl Committer {
                 let first = self.shared.next_sequences(send.parcels.len());
                 for (parcel, sequence) in send.parcels.iter().zip(first..) {
                     self.changes.extend(insert(parcel, sequence));
+                    self.changes.extend(recounts(parcel, sequence));
                 }
                 fresh.push((send, first));
             }

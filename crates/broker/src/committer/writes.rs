@@ -74,9 +74,7 @@ impl Committer {
             Some(from) => self.changes.extend(slots().map(|to| Change::Link { from, to })),
             None => self.changes.extend(insert(&parcel, sequence)),
         }
-        if let redeliveries @ 1.. = parcel.redeliveries {
-            self.changes.extend(slots().map(|slot| Change::Recount { place: slot.place, redeliveries }));
-        }
+        self.changes.extend(recounts(&parcel, sequence));
         self.staged_entries += parcel.targets.len();
         self.staged.push((parcel, sequence));
     }
@@ -103,6 +101,11 @@ impl Committer {
 
 fn adds_message(change: &Change) -> bool {
     matches!(change, Change::Insert { .. } | Change::Link { .. })
+}
+
+pub(super) fn recounts(parcel: &Parcel, sequence: u64) -> impl Iterator<Item = Change> {
+    let (redeliveries, targets) = (parcel.redeliveries, if parcel.redeliveries > 0 { &*parcel.targets } else { &[] });
+    targets.iter().filter_map(move |target| Some(Change::Recount { place: target.slot(sequence)?.place, redeliveries }))
 }
 
 pub(super) fn insert(parcel: &Parcel, sequence: u64) -> Option<Change> {

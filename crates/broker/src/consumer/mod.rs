@@ -162,6 +162,10 @@ impl Consumer {
         }
     }
 
+    pub(crate) fn credit(&self) -> usize {
+        self.state.lock().window.credit()
+    }
+
     pub(crate) fn broken_rule(&self) -> Option<SlowConsumers> {
         self.state.lock().broken_rule
     }

@@ -64,6 +64,11 @@ impl<T> Window<T> {
         !self.is_at_limit() && (self.pulling || held < self.prefetch || held - self.seen() < self.prefetch)
     }
 
+    /// How many more it would take. One that pulls is taken to be about to.
+    pub(crate) fn credit(&self) -> usize {
+        self.prefetch.max(1).saturating_sub(self.held.len() - self.seen())
+    }
+
     /// How many of the first messages the application is known to have seen.
     pub(crate) fn seen(&self) -> usize {
         self.held.partition_point(|held| held.serial <= self.seen_serial)

@@ -18,7 +18,7 @@ use crate::drops::DropCause;
 use crate::effects::Effects;
 use crate::queue::Waiting;
 use crate::roster::Identity;
-use crate::rules::{Right, overlaps};
+use crate::rules::Right;
 
 /// What a late subscriber has to be told.
 #[derive(Default)]
@@ -34,6 +34,11 @@ pub(super) struct Presence {
 impl Presence {
     pub(super) fn has_producer(&self, destination: &Destination) -> bool {
         self.producers.contains_key(destination)
+    }
+
+    /// Each consumer, once for each member of its destination.
+    pub(super) fn consumers(&self) -> impl Iterator<Item = (&Destination, &Arc<Consumer>)> {
+        self.consumers.iter().flat_map(|(member, consumers)| consumers.values().map(move |consumer| (member, consumer)))
     }
 
     /// Those of the patterns that cover it count too.
@@ -73,6 +78,7 @@ impl Directory {
     pub(super) fn advise_opened(&mut self, shared: &Shared, consumer: &Arc<Consumer>, effects: &mut Effects) {
         for member in consumer.members.iter().filter(|member| !is_advisory(member)) {
             join(&mut self.presence.consumers, member, consumer.key, consumer.clone());
+            note_demand(shared, member);
             self.presence.patterns.extend(member.is_pattern().then(|| member.clone()));
             self.advise(
                 shared,
@@ -88,6 +94,7 @@ impl Directory {
             if part(&mut self.presence.consumers, member, &consumer.key) == 0 {
                 self.presence.patterns.remove(member);
             }
+            note_demand(shared, member);
             let news = || {
                 News::of_consumers(
                     Subject::ConsumerClosed(consumer.request.id.clone()),
@@ -147,7 +154,7 @@ impl Directory {
     /// Tells a new subscription of what is there already.
     pub(super) fn brief(&self, shared: &Shared, consumer: &Consumer, feed: &Feed, effects: &mut Effects) {
         let members = || consumer.members.iter().filter(|member| is_advisory(member));
-        let may_want = |segment| members().any(|member| overlaps(member, &topics_under(segment)));
+        let may_want = |segment| members().any(|member| member.overlaps(&topics_under(segment)));
         let wanted = |channel: Channel| {
             let is_covered = |topic: &Destination| members().any(|member| member.covers(topic));
             Some(channel.topic())
@@ -174,6 +181,12 @@ impl Directory {
             let count = self.presence.count_consumers(about);
             consumers.values().for_each(|consumer| tell(&topic, opened(consumer, count)));
         }
+    }
+}
+
+fn note_demand(shared: &Shared, member: &Destination) {
+    if !member.kind.is_temporary() {
+        shared.demand.note();
     }
 }
 

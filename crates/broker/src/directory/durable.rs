@@ -12,13 +12,16 @@ use crate::catalog::{self, SubscriptionName, Terms};
 use crate::consumer::Consumer;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
+use crate::links::{Relay, Subscription};
 use crate::queue::{Queue, Role};
 use crate::roster::Identity;
 use crate::rules::Right;
 
 pub(super) struct Durable {
-    terms: Terms,
-    queue: Arc<Queue>,
+    pub(super) terms: Terms,
+    /// May change without the subscription starting afresh.
+    pub(super) relay: Option<Relay>,
+    pub(super) queue: Arc<Queue>,
 }
 
 impl Directory {
@@ -40,36 +43,74 @@ impl Directory {
             let problem = format!("a durable subscription needs a topic that is not temporary, not {}", terms.topic);
             return Err(Error::new(ErrorKind::InvalidDestination, problem));
         }
-        let name = SubscriptionName { client_id: client.client_id.clone(), name: name.clone() };
+        let name = SubscriptionName { client_id: client.subscriber_id(), name: name.clone() };
+        let relay = request.relay.clone();
         match self.durable.get(&name) {
             Some(known) if known.terms == terms && !known.queue.is_attended() => {
-                known.queue.attach(consumer, effects);
+                let queue = known.queue.clone();
+                if known.relay != relay {
+                    terms.topic.members().iter().for_each(|topic| self.remove_feed(topic, &queue));
+                    self.record_durable(shared, name, Durable { terms, relay, queue: queue.clone() })?;
+                }
+                queue.attach(consumer, effects);
                 return Ok(());
             }
             Some(_) => drop(self.remove_durable(shared, &name, client, effects)?),
             None => self.check_destination_limit()?,
         }
         let queue = self.new_backlog(shared, &terms.topic, Role::Durable);
-        shared.mailbox.post_catalog(vec![catalog::put_subscription(queue.list, &name, &terms)]);
-        let feed = self.add_durable(shared, name, terms, queue)?;
+        let feed = self.record_durable(shared, name, Durable { terms, relay, queue })?;
         self.start_subscription(shared, consumer, &feed, effects);
         Ok(())
+    }
+
+    /// Makes a subscription for an application that has yet to come, unless one of that name exists.
+    pub(crate) fn ensure_durable(
+        &mut self,
+        shared: &Shared,
+        wanted: &Subscription,
+        effects: &mut Effects,
+    ) -> Result<(), Error> {
+        let (name, Subscription { topic, selector, no_local, .. }) = (SubscriptionName::of(wanted), wanted.clone());
+        if !self.durable.contains_key(&name) {
+            self.check_destination_limit()?;
+            selector.as_deref().map(Selector::parse).transpose()?;
+            topic.members().iter().for_each(|member| self.make(shared, member, effects));
+            let queue = self.new_backlog(shared, &topic, Role::Durable);
+            self.record_durable(
+                shared,
+                name,
+                Durable { terms: Terms { topic, selector, no_local }, relay: None, queue },
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn durable_backlog(&self, name: &SubscriptionName) -> Option<Arc<Queue>> {
+        self.durable.get(name).map(|known| known.queue.clone())
+    }
+
+    fn record_durable(&mut self, shared: &Shared, name: SubscriptionName, durable: Durable) -> Result<Feed, Error> {
+        let Durable { terms, relay, queue } = &durable;
+        shared.mailbox.post_catalog(vec![catalog::put_subscription(queue.list, &name, terms, relay.as_ref())]);
+        self.add_durable(shared, name, durable)
     }
 
     pub(super) fn add_durable(
         &mut self,
         shared: &Shared,
         name: SubscriptionName,
-        terms: Terms,
-        queue: Arc<Queue>,
+        durable: Durable,
     ) -> Result<Feed, Error> {
+        let Durable { terms, relay, queue } = &durable;
         let filters = terms.selector.as_deref().map(Selector::parse).into_iter().collect::<Result<_, _>>()?;
         let not_from = terms.no_local.then(|| name.client_id.clone());
-        let feed = Feed { filters, not_from, ..Feed::unfiltered(queue.clone()) };
+        let feed = Feed { filters, not_from, relay: relay.clone(), ..Feed::unfiltered(queue.clone()) };
         for topic in terms.topic.members() {
             self.add_feed(shared, &topic, feed.clone());
         }
-        self.durable.insert(name, Durable { terms, queue });
+        self.durable.insert(name, durable);
+        shared.demand.note();
         Ok(feed)
     }
 
@@ -93,7 +134,7 @@ impl Directory {
         client: &Identity,
         effects: &mut Effects,
     ) -> Result<Arc<Queue>, Error> {
-        let Some(queue) = self.durable.get(name).map(|known| known.queue.clone()) else {
+        let Some(queue) = self.durable_backlog(name) else {
             return Err(Error::new(ErrorKind::InvalidDestination, format!("there is no {name}")));
         };
         queue.destination.members().iter().try_for_each(|topic| self.rules.check(client, Right::Read, topic))?;

@@ -5,6 +5,7 @@
 
 mod advisories;
 mod consumers;
+mod demand;
 mod durable;
 mod parcel;
 mod route;
@@ -81,11 +82,12 @@ impl Directory {
             self.backlogs.insert(list, queue.clone());
             self.queues.insert(destination, queue);
         }
-        for (list, name, terms) in catalog.subscriptions {
+        for (list, name, terms, relay) in catalog.subscriptions {
             let queue = recovered(list, terms.topic.clone(), Role::Durable);
             self.backlogs.insert(list, queue.clone());
             terms.topic.members().iter().for_each(|topic| self.make(shared, topic, &mut Effects::default()));
-            self.add_durable(shared, name, terms, queue).map_err(|error| towline_store::Error::Failed(error.into()))?;
+            self.add_durable(shared, name, Durable { terms, relay, queue })
+                .map_err(|error| towline_store::Error::Failed(error.into()))?;
         }
         Ok(())
     }
@@ -106,6 +108,7 @@ impl Directory {
         let queue = self.new_backlog(shared, destination, Role::Queue);
         shared.mailbox.post_catalog(vec![catalog::put_queue(queue.list, destination)]);
         self.queues.insert(destination.clone(), queue.clone());
+        shared.demand.note();
         self.feed_from_virtual_topic(shared, &queue);
         self.regroup_roaming(&queue, effects);
         self.advise_existence(shared, destination, true, effects);
@@ -248,6 +251,9 @@ impl Directory {
         };
         topics.iter().filter(|topic| !topic.kind.is_queue()).for_each(|topic| self.remove_feed(topic, queue));
         shared.routes_version.fetch_add(1, SeqCst);
+        if queue.role.is_durable() {
+            shared.demand.note();
+        }
         match queue.role {
             Role::Queue => {
                 shared.mailbox.post_catalog(catalog::delete(Table::Queue, queue.list));

@@ -13,6 +13,7 @@ use crate::broker::Shared;
 use crate::drops::DropCause;
 use crate::effects::Effects;
 use crate::error::Error;
+use crate::links::Relay;
 use crate::queue::Queue;
 use crate::roster::Identity;
 use crate::rules::{Right, Stop};
@@ -32,16 +33,19 @@ pub(super) struct Feed {
     pub(super) on_demand: bool,
     /// The subscriber of a pattern, whose right is checked for each topic that matches.
     pub(super) reader: Option<Arc<Identity>>,
+    /// The link that it collects for.
+    pub(super) relay: Option<Relay>,
 }
 
 impl Feed {
     pub(super) fn unfiltered(queue: Arc<Queue>) -> Self {
-        Self { queue, filters: Vec::new(), not_from: None, on_demand: false, reader: None }
+        Self { queue, filters: Vec::new(), not_from: None, on_demand: false, reader: None, relay: None }
     }
 
     pub(super) fn takes(&self, message: &Message, sender: Option<&Text>) -> bool {
         (self.not_from.is_none() || self.not_from.as_ref() != sender)
             && self.filters.iter().all(|filter| filter.matches(message, 0))
+            && self.relay.as_ref().is_none_or(|relay| relay.takes_copy(message))
             && (!self.on_demand || self.queue.is_wanted(message))
     }
 }

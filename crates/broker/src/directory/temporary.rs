@@ -24,7 +24,12 @@ impl Directory {
         owner: &Identity,
         effects: &mut Effects,
     ) -> Result<(), Error> {
-        if self.owners.contains_key(destination) {
+        if let Some(holder) = self.owners.get_mut(destination) {
+            // A link stands in for the owner only until that connects here itself.
+            if is_named_after(destination, &owner.connection_id) && *holder != owner.connection_id {
+                holder.clone_from(&owner.connection_id);
+                self.queues.get(destination).into_iter().for_each(|queue| queue.dismiss_consumers(effects));
+            }
             return self.check_owner(destination, owner);
         }
         if destination.is_pattern() {
@@ -71,6 +76,11 @@ impl Directory {
         tell(self.watchers.values(), shared, destination, exists, effects);
         self.advise_existence(shared, destination, exists, effects);
     }
+}
+
+/// Clients name a temporary destination by their connection's id and a number.
+fn is_named_after(destination: &Destination, connection: &str) -> bool {
+    destination.name.rsplit_once(':').is_some_and(|(maker, _)| maker == connection)
 }
 
 /// The advisory skips every queue and limit, so that it is ahead of any message that names the destination.

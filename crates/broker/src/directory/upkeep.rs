@@ -38,6 +38,7 @@ impl Directory {
         for destination in &rules.destinations {
             self.make(shared, destination, effects);
         }
+        shared.demand.note();
         shared.routes_version.fetch_add(1, SeqCst);
     }
 

@@ -5,15 +5,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use towline_message::Millis;
+use towline_message::{Millis, Text};
 use towline_store::Position;
 
 use super::backlog::Backlog;
 use super::cursor::Cursor;
+use super::detours::Detours;
 use super::groups::Groups;
 use super::{Queue, Role, Waiting};
 use crate::consumer::{Consumer, ConsumerKey};
 use crate::effects::Effects;
+use crate::links::Appetite;
 
 /// A pass ends after looking at this much, so that the sockets are written and the queue's lock is free meanwhile.
 const PASS_BYTES: usize = 256 << 10;
@@ -25,6 +27,8 @@ struct Subscriber {
     full: bool,
     /// It passed over a message only because another consumer owned the group.
     passed_a_group: bool,
+    /// It is a link, and left a message to a consumer with a better way.
+    passed_a_detour: bool,
 }
 
 /// What a pass left undone.
@@ -48,12 +52,14 @@ enum Offer {
 
 #[derive(Default)]
 pub(crate) struct Dispatcher {
-    /// By priority, and within a priority by whose turn it is.
+    /// By priority, then by how many links away their applications are, then by whose turn it is.
     subscribers: VecDeque<Subscriber>,
     exclusive: Option<ConsumerKey>,
     groups: Groups,
+    detours: Detours,
     /// No cursor has been past this.
     furthest: Position,
+    taken: u64,
 }
 
 impl Dispatcher {
@@ -62,17 +68,45 @@ impl Dispatcher {
     }
 
     pub(crate) fn attach(&mut self, consumer: Arc<Consumer>) {
-        self.line_up(Subscriber { consumer, cursor: Cursor::default(), full: false, passed_a_group: false });
+        let cursor = Cursor::default();
+        self.line_up(Subscriber { consumer, cursor, full: false, passed_a_group: false, passed_a_detour: false });
         self.elect_exclusive();
     }
 
     pub(crate) fn detach(&mut self, key: ConsumerKey) {
-        self.subscribers.retain(|subscriber| subscriber.consumer.key != key);
+        let place = self.subscribers.iter().position(|subscriber| subscriber.consumer.key == key);
+        match place.and_then(|place| self.subscribers.remove(place)).map(|subscriber| subscriber.consumer) {
+            Some(link) if link.request.relay.is_some() => self.reopen_detours(),
+            Some(application) if self.consumers().any(|other| other.request.relay.is_some()) => {
+                self.detours.note_departure(application);
+            }
+            _ => {}
+        }
         self.elect_exclusive();
         if self.groups.release(key) {
             self.reopen_groups(Position::START);
             self.subscribers.iter_mut().for_each(|subscriber| subscriber.passed_a_group = false);
         }
+    }
+
+    /// Returns whether links may now take what they had to leave.
+    pub(crate) fn tick(&mut self) -> bool {
+        let has_changed = self.detours.tick();
+        if has_changed {
+            self.reopen_detours();
+        }
+        has_changed
+    }
+
+    pub(crate) fn appetite(&self, selector: Option<&Text>, from: &Text, backlog: &Backlog) -> Appetite {
+        let counts = |Subscriber { consumer, cursor, .. }: &&Subscriber| {
+            consumer.request.selector() == selector
+                && consumer.request.relay.as_ref().is_none_or(|relay| !relay.path.contains(from))
+                && self.may_take(consumer.key)
+                && is_at_end(cursor, backlog)
+        };
+        let credit = self.subscribers.iter().filter(counts).map(|it| it.consumer.credit() as u64).sum();
+        Appetite { credit, waiting: backlog.waiting(), taken: self.taken }
     }
 
     pub(crate) fn make_room(&mut self, key: ConsumerKey) {
@@ -96,9 +130,7 @@ impl Dispatcher {
     /// Whether nothing that waits now will go to this consumer.
     pub(crate) fn is_exhausted_for(&self, key: ConsumerKey, backlog: &Backlog) -> bool {
         let eligible = self.subscribers.iter().find(|subscriber| subscriber.consumer.key == key && self.may_take(key));
-        eligible
-            .map(|subscriber| subscriber.cursor.at())
-            .is_none_or(|at| backlog.first_in(at..Position::END).is_none() && backlog.gap_from(at).is_none())
+        eligible.is_none_or(|subscriber| is_at_end(&subscriber.cursor, backlog))
     }
 
     /// Hands out what can be handed out.
@@ -162,6 +194,10 @@ impl Dispatcher {
             if !self.is_hungry(&self.subscribers[index], floor) || self.subscribers[index].cursor.at() > position {
                 continue;
             }
+            let relay = self.subscribers[index].consumer.request.relay.as_ref().filter(|_| queue.role == Role::Queue);
+            let is_detour = relay.is_some_and(|relay| {
+                self.detours.forbids(relay, waiting, self.consumers().filter(|other| self.may_take(other.key)))
+            });
             let subscriber = &mut self.subscribers[index];
             let key = subscriber.consumer.key;
             if !queue.role.is_subscription() && !subscriber.consumer.wants(message, waiting.redeliveries) {
@@ -169,7 +205,11 @@ impl Dispatcher {
             } else if owner.is_some_and(|owner| owner != key) {
                 subscriber.passed_a_group = true;
                 outcome = Offer::Declined;
+            } else if is_detour {
+                subscriber.passed_a_detour = true;
+                outcome = Offer::Declined;
             } else if subscriber.consumer.offer(queue, position, waiting, group.is_some() && owner.is_none(), effects) {
+                self.taken += 1;
                 self.end_turn(index);
                 match group {
                     Some(group) if message.group_sequence < 0 => {
@@ -220,9 +260,10 @@ impl Dispatcher {
     }
 
     fn line_up(&mut self, subscriber: Subscriber) {
-        let place = self
-            .subscribers
-            .partition_point(|other| other.consumer.request.priority >= subscriber.consumer.request.priority);
+        let standing = |Subscriber { consumer, .. }: &Subscriber| {
+            (consumer.request.priority, Reverse(consumer.request.relay.as_ref().map_or(0, |relay| relay.path.len())))
+        };
+        let place = self.subscribers.partition_point(|other| standing(other) >= standing(&subscriber));
         self.subscribers.insert(place, subscriber);
     }
 
@@ -232,8 +273,20 @@ impl Dispatcher {
             candidates.min_by_key(|consumer| (Reverse(consumer.request.priority), consumer.key)).map(|c| c.key);
     }
 
+    fn reopen_detours(&mut self) {
+        for subscriber in &mut self.subscribers {
+            if std::mem::take(&mut subscriber.passed_a_detour) {
+                subscriber.cursor.rewind(Position::START);
+            }
+        }
+    }
+
     fn reopen_groups(&mut self, from: Position) {
         let passed = self.subscribers.iter_mut().filter(|subscriber| subscriber.passed_a_group);
         passed.for_each(|subscriber| subscriber.cursor.rewind(from));
     }
+}
+
+fn is_at_end(cursor: &Cursor, backlog: &Backlog) -> bool {
+    backlog.first_in(cursor.at()..Position::END).is_none() && backlog.gap_from(cursor.at()).is_none()
 }

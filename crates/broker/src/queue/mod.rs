@@ -2,6 +2,7 @@
 
 mod backlog;
 mod cursor;
+mod detours;
 mod dispatch;
 mod groups;
 mod limits;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
-use towline_message::{Destination, Message, Millis};
+use towline_message::{Destination, Message, Millis, Text};
 use towline_store::{Entry, List, Page, Place, Position};
 
 pub(crate) use self::backlog::Backlog;
@@ -23,6 +24,7 @@ pub(crate) use self::waiting::Waiting;
 use crate::committer::{Cause, Job};
 use crate::consumer::{Consumer, ConsumerKey};
 use crate::effects::Effects;
+use crate::links::Appetite;
 use crate::memory::{Budget, Charge};
 use crate::outbox::Outbox;
 use crate::rules::Policy;
@@ -157,6 +159,11 @@ impl Queue {
         self.state.lock().dispatcher.consumers().any(|consumer| consumer.wants(message, 0))
     }
 
+    pub(crate) fn appetite(&self, selector: Option<&Text>, from: &Text) -> Appetite {
+        let state = self.state.lock();
+        state.dispatcher.appetite(selector, from, &state.backlog)
+    }
+
     pub(crate) fn place(&self, position: Position) -> Place {
         Place { list: self.list, position }
     }
@@ -201,6 +208,12 @@ impl Queue {
             state.dispatcher.detach(consumer);
             self.attended.store(state.dispatcher.consumers().next().is_some(), SeqCst);
         });
+    }
+
+    /// Its consumers keep what they hold, and get no more.
+    pub(crate) fn dismiss_consumers(self: &Arc<Self>, effects: &mut Effects) {
+        let consumers = Vec::from_iter(self.state.lock().dispatcher.consumers().cloned());
+        consumers.iter().for_each(|consumer| consumer.leave(self, effects));
     }
 
     /// Returns false if it is closed.
@@ -284,6 +297,9 @@ impl Queue {
     pub(crate) fn sweep(self: &Arc<Self>, now: Millis, effects: &mut Effects) -> bool {
         let mut state = self.state.lock();
         state.backlog.shrink();
+        if state.dispatcher.tick() {
+            self.schedule(&mut state, effects);
+        }
         let Some(expired) = state.backlog.start_sweep(now) else { return false };
         self.expire(&mut state.backlog, expired, effects);
         self.schedule(&mut state, effects);

@@ -4,7 +4,6 @@ use towline_message::{Destination, DestinationKind, Text};
 use towline_selector::Selector;
 
 use super::Rules;
-use super::pattern::includes;
 
 /// Has queues collect from topics: the queue `Consumer.billing.VirtualTopic.Orders` from `VirtualTopic.Orders`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +28,7 @@ impl VirtualTopic {
             let (theirs, rest) = rest.split_once('.')?;
             (![">", "*"].contains(&theirs) && (ours == "*" || ours == theirs)).then_some(rest)
         })?;
-        Some(Destination::topic(rest)).filter(|topic| includes(&Destination::topic(self.topics.clone()), topic))
+        Some(Destination::topic(rest)).filter(|topic| Destination::topic(self.topics.clone()).includes(topic))
     }
 }
 
@@ -76,7 +75,7 @@ impl Rules {
     /// No way passes a composite twice, so every way ends.
     fn follow(&self, destination: &Destination, passed: &[usize], filters: &[Selector], stops: &mut Vec<Stop>) {
         let mut unused = self.composites.iter().enumerate().filter(|(index, _)| !passed.contains(index));
-        let found = unused.find(|(_, composite)| includes(&composite.pattern, destination));
+        let found = unused.find(|(_, composite)| composite.pattern.includes(destination));
         if found.is_none_or(|(_, composite)| !composite.forward_only) {
             stops.push(Stop { destination: destination.clone(), filters: filters.to_vec() });
         }

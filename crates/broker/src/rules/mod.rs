@@ -1,7 +1,7 @@
 //! What an operator may change while the broker runs.
 
 mod forwarding;
-mod pattern;
+
 mod policy;
 mod rights;
 
@@ -11,7 +11,7 @@ use towline_message::Destination;
 
 pub(crate) use self::forwarding::Stop;
 pub use self::forwarding::{Composite, Forward, VirtualTopic};
-pub(crate) use self::pattern::overlaps;
+
 pub use self::policy::{DeadLetterQueue, DeadLetters, Policy, Redelivery, Retention, SlowConsumers, WhenFull};
 pub(crate) use self::rights::Right;
 pub use self::rights::{Grant, Users};
@@ -52,9 +52,15 @@ impl Default for Rules {
 impl Rules {
     pub(crate) fn policy(&self, destination: &Destination) -> Arc<Policy> {
         static DEFAULT: LazyLock<Arc<Policy>> = LazyLock::new(Arc::default);
-        let matching = self.policies.iter().filter(|(pattern, _)| pattern::includes(pattern, destination));
-        matching.max_by_key(|(pattern, _)| pattern::specificity(pattern)).map_or(&*DEFAULT, |found| &found.1).clone()
+        let matching = self.policies.iter().filter(|(pattern, _)| pattern.includes(destination));
+        matching.max_by_key(|(pattern, _)| specificity(pattern)).map_or(&*DEFAULT, |found| &found.1).clone()
     }
+}
+
+/// Orders the patterns that cover one name: from the left, a word beats `*`, which beats `>`.
+fn specificity(pattern: &Destination) -> Vec<u8> {
+    let weight = |segment| [">", "*"].iter().position(|wildcard| *wildcard == segment).map_or(2, |index| index as u8);
+    pattern.name.split('.').map(weight).chain([2]).collect()
 }
 
 /// Past any of these, the request is refused with an error that names the limit.
@@ -81,5 +87,16 @@ impl Default for Limits {
             transactions_per_connection: 10_000,
             prepared_branches: 10_000,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_narrower_pattern_is_the_more_specific() {
+        let ascending = [">", "*.eu", "orders.>", "orders.*", "orders.eu.>", "orders.eu"];
+        assert!(ascending.map(|name| specificity(&Destination::queue(name))).is_sorted_by(|one, other| one < other));
     }
 }

@@ -161,6 +161,11 @@ impl ConnectOptions {
         self
     }
 
+    #[cfg(feature = "unstable-internals")]
+    pub(crate) fn into_registry(self) -> Registry {
+        self.registry
+    }
+
     /// Checks the URL and the options without connecting.
     ///
     /// The error's kind is [`InvalidOptions`](crate::ErrorKind::InvalidOptions).

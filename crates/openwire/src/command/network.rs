@@ -57,6 +57,20 @@ structure! {
     }
 }
 
+const SITE_PROPERTY: &str = "towline.site=";
+
+impl BrokerInfo {
+    /// Says that the broker is a Towline, and what its links call it. Java clients take no notice.
+    pub fn of_towline(site: &str) -> Self {
+        Self { network_properties: Some(Secret(format!("{SITE_PROPERTY}{site}").into())), ..Self::default() }
+    }
+
+    /// The site of a broker that is a Towline.
+    pub fn towline_site(&self) -> Option<&str> {
+        self.network_properties.as_ref()?.0.strip_prefix(SITE_PROPERTY)
+    }
+}
+
 /// Keeps a bridge from forwarding too far, or back to where a message came from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NetworkBridgeFilter {

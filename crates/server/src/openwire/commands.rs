@@ -1,15 +1,19 @@
 //! From the frames of a connection that is logged in to calls on the broker.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use towline_broker::{Ack, AckKind, Client, Error, ErrorKind, LastDelivered, Pull, Receipt, Subscribe, TransactionId};
+use towline_broker::{
+    Ack, AckKind, Client, Error, ErrorKind, LastDelivered, Pull, Receipt, Relay, Subscribe, TransactionId,
+};
 use towline_message::{ConsumerId, ProducerId};
 use towline_openwire as wire;
 use towline_openwire::{Command, DestinationOperation, Frame, ObjectId, TransactionOperation};
 
 use super::link::Link;
+use super::questions::{Answerer, Questions};
 use super::{events, xa};
 use crate::end::End;
 use crate::prefetch::default_prefetch;
@@ -24,20 +28,29 @@ pub(super) struct Commands {
     /// When each pull with a timeout ends. The client runs no timer of its own.
     pulls: HashMap<ConsumerId, Instant>,
     next_pull_end: Option<Instant>,
+    questions: Questions,
 }
 
 impl Commands {
-    pub(super) fn new(client: Client) -> Self {
-        Self { client, windowed: HashSet::new(), pulls: HashMap::new(), next_pull_end: None }
+    pub(super) fn new(client: Client, answerer: Option<Answerer>) -> Self {
+        let questions = Questions::new(answerer);
+        Self { client, windowed: HashSet::new(), pulls: HashMap::new(), next_pull_end: None, questions }
     }
 
-    pub(super) fn handle(&mut self, frame: Frame, link: &Link) -> Result<(), End> {
+    pub(super) fn handle(&mut self, frame: Frame, link: &Arc<Link>) -> Result<(), End> {
         let receipt = if frame.response_required { events::receipt(frame.id) } else { Receipt::None };
         match frame.command {
             Command::Message(envelope) => self.send(envelope, receipt),
             Command::MessageAck(ack) => self.acknowledge(ack, receipt),
             Command::TransactionInfo(info) => self.transact(info, receipt),
             Command::KeepAliveInfo(_) if frame.response_required => link.echo(),
+            Command::ConnectionControl(wire::ConnectionControl { token: Some(question), .. })
+                if frame.response_required =>
+            {
+                if let refusal @ Err(_) = self.questions.ask(self.client.identity(), &question, frame.id, link) {
+                    self.client.answer(receipt, refusal);
+                }
+            }
             Command::ShutdownInfo(_) => {
                 self.client.answer(receipt, Ok(()));
                 return Err(End::Goodbye);
@@ -194,7 +207,10 @@ impl Commands {
 }
 
 fn subscription(info: wire::ConsumerInfo) -> Subscribe {
+    let max_hops =
+        info.additional_predicate.and_then(|filter| filter.message_ttl.try_into().ok()).unwrap_or(usize::MAX);
     Subscribe {
+        relay: (!info.broker_path.is_empty()).then_some(Relay { path: info.broker_path, max_hops }),
         id: info.consumer_id,
         destination: info.destination,
         prefetch: count(info.prefetch_size),

@@ -77,7 +77,8 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
         // A resource adapter closes its connection and opens it again on the same socket.
         loop {
             self.decoder.limit_frames(Some(frame_bytes_before_login));
-            self.commands = Some(Commands::new(Box::pin(self.log_in(is_lazy)).await?));
+            let client = Box::pin(self.log_in(is_lazy)).await?;
+            self.commands = Some(Commands::new(client, self.visit.service.settings.links.clone()));
             self.decoder.limit_frames(Some(frame_bytes));
             self.converse().await?;
             while !self.is_wound_down() {
@@ -108,7 +109,7 @@ impl<R: AsyncRead + Unpin> Connection<'_, R> {
             broker_id: Some(BrokerId { value: service.broker.id().clone() }),
             broker_name: Some(service.settings.name.clone()),
             broker_url: Some(service.endpoint.url(service.address).into()),
-            ..BrokerInfo::default()
+            ..BrokerInfo::of_towline(service.broker.site())
         }));
         Ok(format.max_inactivity.is_some() || theirs.provider_name.is_some())
     }

@@ -132,6 +132,7 @@ fn request(frame: &Frame, id: ConsumerId, destination: Destination) -> Subscribe
         priority: number(frame, "activemq.priority").unwrap_or(0),
         retroactive: flag(frame, RETROACTIVE),
         pending_limit: number(frame, "activemq.maximumPendingMessageLimit").filter(|&limit| limit > 0),
+        relay: None,
     };
     Subscribe { prefetch: prefetch.unwrap_or(default_prefetch(&request)), ..request }
 }
