@@ -2,9 +2,11 @@
 
 use bytes::Bytes;
 use towline_message::Message;
+use towline_postgres::PostgresStore;
 use towline_store::{Change, FaultyDisk, Journal, List, Place, Position, Query, Slot, Store};
 
 use crate::model::{Contents, Model};
+use crate::postgres::Group;
 use crate::support::*;
 use crate::workload::Workload;
 
@@ -55,6 +57,18 @@ impl Subject for tempfile::TempDir {
     }
 }
 
+impl Subject for Group {
+    type Store = PostgresStore;
+
+    fn new(_: u64) -> Self {
+        Self::new()
+    }
+
+    fn open(&self) -> PostgresStore {
+        self.open()
+    }
+}
+
 macro_rules! contract_tests {
     ($module:ident, $subject:ty, seeds = $seeds:expr) => {
         contract_tests!(
@@ -90,6 +104,7 @@ macro_rules! contract_tests {
 
 contract_tests!(simulated_journal, FaultyDisk, seeds = seeds(12));
 contract_tests!(real_journal, tempfile::TempDir, seeds = 2);
+contract_tests!(postgres, Group, seeds = seeds(2));
 
 fn entries_are_read_in_order_of_rank_then_sequence(subject: &impl Subject) {
     let mut store = subject.open();

@@ -27,7 +27,7 @@ impl Contents {
     pub(crate) fn of(store: &mut impl Store) -> Result<Self, Error> {
         let mut contents = Self { records: store.records(b"")?, ..Self::default() };
         let lists = store.lists()?;
-        assert_eq!(store.usage().live_bytes, lists.iter().map(|summary| summary.bytes).sum());
+        assert_eq!(store.usage().live_bytes, lists.iter().map(|summary| summary.bytes).sum::<u64>());
         for summary in lists {
             let Page { entries, damaged, .. } = store.read(&everything(summary.list.0))?;
             if damaged.is_empty() {
@@ -36,7 +36,7 @@ impl Contents {
                 assert_eq!(summary.next_expiration, expirations.min());
                 assert_eq!(Some(summary.last_sequence), entries.iter().map(|entry| entry.position.sequence).max());
                 let sizes = entries.iter().map(|entry| u64::from(towline_store::stored_bytes(&entry.message)));
-                assert_eq!(summary.bytes, sizes.sum());
+                assert_eq!(summary.bytes, sizes.sum::<u64>());
             }
             let place = |position| Place { list: summary.list, position };
             contents.damaged.extend(damaged.into_iter().map(place));
