@@ -2,6 +2,7 @@
 
 mod end;
 mod endpoint;
+mod fence;
 mod gate;
 mod inlet;
 mod limits;
@@ -19,6 +20,7 @@ mod tls;
 mod visit;
 
 pub use endpoint::{Endpoint, Protocol};
+pub use fence::Fence;
 pub use gate::Admission;
 pub use limits::Limits;
 pub use listener::Listener;

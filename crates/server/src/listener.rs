@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout_at;
 use towline_broker::Broker;
 
+use crate::fence::{self, Fence};
 use crate::gate::Gate;
 use crate::lobby::Dismissal;
 use crate::openwire::{self, Announcer};
@@ -33,6 +34,7 @@ pub(crate) struct Service {
     pub(crate) address: SocketAddr,
     pub(crate) announcer: Announcer,
     pub(crate) gate: Arc<Gate>,
+    pub(crate) fence: Option<Fence>,
 }
 
 /// A port for clients.
@@ -100,7 +102,7 @@ pub(crate) fn hand_over_socket(socket: TcpStream, visit: Visit, connections: &mu
     if visit.service.endpoint.is_tls {
         connections.spawn(serve_tls(socket, visit));
     } else {
-        hand_over_plain(socket.into_split(), visit, connections);
+        hand_over_plain(fence::guard(socket.into_split(), visit.service.fence.clone()), visit, connections);
     }
 }
 
@@ -132,9 +134,10 @@ async fn serve_tls(socket: TcpStream, mut visit: Visit) {
         Err(error) if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) => return,
         Err(error) => return tracing::warn!(peer = %visit.peer, "closed a connection in its TLS handshake: {error}"),
     };
+    let (reader, writer) = fence::guard((stream.handle(), stream.handle()), visit.service.fence.clone());
     match visit.service.endpoint.protocol {
-        Protocol::OpenWire => openwire::serve(stream.handle(), stream.handle(), visit).await,
-        Protocol::Stomp => stomp::serve(stream.handle(), stream.handle(), visit).await,
+        Protocol::OpenWire => openwire::serve(reader, writer, visit).await,
+        Protocol::Stomp => stomp::serve(reader, writer, visit).await,
     }
     stream.close();
 }

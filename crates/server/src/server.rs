@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use towline_broker::Broker;
 use towline_message::Text;
 
+use crate::fence::Fence;
 use crate::gate::{Admission, Gate};
 use crate::listener::{self, HandOver, Listener, Port, Service, hand_over_plain, hand_over_socket};
 use crate::openwire::{Announcer, Answerer};
@@ -32,6 +33,7 @@ pub struct Server {
     broker: Broker,
     settings: Settings,
     gate: Arc<Gate>,
+    fence: Option<Fence>,
     stop: watch::Sender<bool>,
     listeners: JoinSet<()>,
 }
@@ -40,7 +42,12 @@ impl Server {
     /// A server with no listeners yet.
     pub fn new(broker: Broker, settings: Settings, admission: Admission) -> Self {
         let gate = Arc::new(Gate::new(admission));
-        Self { broker, settings, gate, stop: watch::Sender::new(false), listeners: JoinSet::new() }
+        Self { broker, settings, gate, fence: None, stop: watch::Sender::new(false), listeners: JoinSet::new() }
+    }
+
+    /// Has the sockets of ports that open from now on write only while `fence` allows.
+    pub fn set_fence(&mut self, fence: Fence) {
+        self.fence = Some(fence);
     }
 
     /// Opens a port, and serves it on the current runtime. One with TLS needs its entry in the [`Admission`].
@@ -72,7 +79,8 @@ impl Server {
         let (broker, mut settings, gate) = (self.broker.clone(), self.settings.clone(), self.gate.clone());
         // A Java client would follow any other URL, and send its password in the clear.
         settings.announce.retain(|url| !endpoint.is_tls || url.to_ascii_lowercase().contains("ssl://"));
-        let service = Service { broker, settings, endpoint, address, announcer: Announcer::default(), gate };
+        let (announcer, fence) = (Announcer::default(), self.fence.clone());
+        let service = Service { broker, settings, endpoint, address, announcer, gate, fence };
         self.listeners.spawn(listener::serve(port, hand_over, Arc::new(service), self.stop.subscribe()));
     }
 
@@ -87,5 +95,10 @@ impl Server {
         self.stop.send_replace(true);
         self.gate.lobby.lock().close();
         self.listeners.join_all().await;
+    }
+
+    /// Closes the ports and every connection at once, with no last answers.
+    pub async fn abort(mut self) {
+        self.listeners.shutdown().await;
     }
 }
