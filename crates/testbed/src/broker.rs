@@ -37,6 +37,7 @@ pub struct Builder {
     folder: Folder,
     scheme: &'static str,
     arguments: Vec<String>,
+    is_full_speed: bool,
     /// Towline's config file. Each setting adds tables at its end.
     config: String,
 }
@@ -83,6 +84,24 @@ impl Builder {
     /// Adds `NAME=VALUE&…` to the URL that a Java broker listens on, as in `wireFormat.maxFrameSize=65536`.
     pub fn listener_options(self, options: &str) -> Self {
         self.java_setting("options", options)
+    }
+
+    /// Has a Java broker run as in production, for a benchmark. It then starts more slowly.
+    pub fn full_speed(mut self) -> Self {
+        self.is_full_speed = true;
+        self
+    }
+
+    /// Gives Artemis a queue federation with its defaults, which serves its consumers from another Artemis.
+    pub fn consuming_from(self, far: SocketAddr) -> Self {
+        assert_eq!(self.kind, Kind::Artemis, "only Artemis has its federation");
+        self.java_setting("upstream", &format!("tcp://{far}"))
+    }
+
+    /// Gives Classic a network connector with its defaults, which serves the consumers of another Classic.
+    pub fn forwarding_to(self, near: SocketAddr) -> Self {
+        assert_eq!(self.kind, Kind::Classic, "only Classic has network connectors");
+        self.java_setting("network", &format!("static:(tcp://{near})"))
     }
 
     /// Adds flags to `towline serve`.
@@ -143,6 +162,9 @@ impl Builder {
             Kind::Classic => programs::classic("ClassicBroker"),
             Kind::Artemis => programs::artemis("ArtemisBroker"),
         };
+        if self.is_full_speed && self.kind != Kind::Towline {
+            command = programs::at_full_speed(&command);
+        }
         match self.kind {
             Kind::Towline if self.scheme == "ssl" => command.arg("serve"),
             Kind::Towline => command.args(["serve", "--openwire", &address.to_string()]),
@@ -178,6 +200,7 @@ impl Broker {
             folder: Folder::new(),
             scheme: "tcp",
             arguments: Vec::new(),
+            is_full_speed: false,
             config: String::new(),
         }
     }

@@ -11,6 +11,10 @@ use crate::dubbo::Release;
 
 const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
+/// Options that trade a JVM's top speed for a quick start and little memory.
+const QUICK_START: [&str; 5] =
+    ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms64m", "-Xmx768m"];
+
 pub(crate) fn towline() -> Command {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         // Cargo sets the second for the tests of the binary's own package.
@@ -46,12 +50,19 @@ pub(crate) fn dubbo(release: Release, main_class: &str) -> Command {
 
 fn java(class_path: &str, main_class: &str) -> Command {
     let mut java = Command::new("java");
-    java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms64m", "-Xmx768m"]);
+    java.args(QUICK_START);
     // Without these, ActiveMQ briefly listens on every interface to make its ids unique.
     java.args(["-Dactivemq.idgenerator.hostname=localhost", "-Dactivemq.idgenerator.localport=1"]);
     java.args(["-Djava.net.preferIPv4Stack=true", "-Dfile.encoding=UTF-8"]);
     java.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
     java.args(["--class-path", class_path, &format!("towline.{main_class}")]);
+    java
+}
+
+/// The same Java program, with the JVM's own choice of compilers and collector, and a heap of 2 GiB.
+pub(crate) fn at_full_speed(quick: &Command) -> Command {
+    let mut java = Command::new(quick.get_program());
+    java.args(["-Xms2g", "-Xmx2g"]).args(quick.get_args().skip(QUICK_START.len()));
     java
 }
 

@@ -1,5 +1,6 @@
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -65,6 +66,7 @@ enum Direction {
 struct Link {
     client: TcpStream,
     server: TcpStream,
+    is_abandoned: AtomicBool,
 }
 
 impl Proxy {
@@ -96,6 +98,16 @@ impl Proxy {
     /// Closes the open connections. New ones are let through.
     pub fn cut(&self) {
         self.shared.change(State::cut);
+    }
+
+    /// Closes the clients' ends of the open connections. The server hears no more on those, whatever is done later.
+    pub fn cut_clients(&self) {
+        self.shared.change(|state| {
+            for link in state.links.drain(..) {
+                link.is_abandoned.store(true, Ordering::Relaxed);
+                link.client.shutdown(Shutdown::Both).ok();
+            }
+        });
     }
 
     /// Closes the open connections, and each new one at once.
@@ -200,7 +212,7 @@ impl Shared {
             if state.fault != Some(Fault::Closed)
                 && let Ok(server) = TcpStream::connect(server)
             {
-                let link = Arc::new(Link { client, server });
+                let link = Arc::new(Link { client, server, is_abandoned: AtomicBool::new(false) });
                 state.links.push(link.clone());
                 for direction in [Direction::Requests, Direction::Replies] {
                     let (shared, link) = (self.clone(), link.clone());
@@ -239,7 +251,7 @@ impl Shared {
             });
         }
         self.change(|state| {
-            if !state.loses(direction) {
+            if !state.loses(direction) && !link.is_abandoned.load(Ordering::Relaxed) {
                 link.close();
                 state.links.retain(|other| !Arc::ptr_eq(other, link));
             }

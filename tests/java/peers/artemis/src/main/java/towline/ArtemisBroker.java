@@ -1,6 +1,7 @@
 package towline;
 
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -8,6 +9,9 @@ import org.apache.activemq.artemis.api.core.QueueConfiguration;
 import org.apache.activemq.artemis.api.core.RoutingType;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.config.Configuration;
+import org.apache.activemq.artemis.core.config.FederationConfiguration;
+import org.apache.activemq.artemis.core.config.federation.FederationQueuePolicyConfiguration;
+import org.apache.activemq.artemis.core.config.federation.FederationUpstreamConfiguration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.security.CheckType;
 import org.apache.activemq.artemis.core.security.Role;
@@ -39,7 +43,7 @@ final class ArtemisBroker {
                 .map(argument -> argument.split("=", 2))
                 .collect(Collectors.toMap(pair -> pair[0], pair -> pair[1]));
 
-        String url = "tcp://127.0.0.1:" + settings.get("port") + "?protocols=OPENWIRE";
+        String url = "tcp://127.0.0.1:" + settings.get("port") + "?protocols=OPENWIRE,CORE";
         if (settings.containsKey("storePassword")) {
             url += "&sslEnabled=true&needClientAuth=" + settings.containsKey("needClientAuth")
                     + "&keyStorePath=server.p12&keyStorePassword=" + settings.get("storePassword")
@@ -56,6 +60,10 @@ final class ArtemisBroker {
                 .setMaxDiskUsage(-1)
                 .addQueueConfiguration(QueueConfiguration.of(DEAD_LETTERS).setRoutingType(RoutingType.ANYCAST))
                 .addAddressSetting("#", new AddressSettings().setDeadLetterAddress(SimpleString.of(DEAD_LETTERS)));
+        if (settings.containsKey("upstream")) {
+            configuration.addConnectorConfiguration("far", settings.get("upstream"));
+            configuration.getFederationConfigurations().add(queuesFrom("far"));
+        }
 
         Login login = new Login(settings.get("user"), settings.get("password"));
         ActiveMQServer server = ActiveMQServers.newActiveMQServer(configuration, null, login);
@@ -66,5 +74,14 @@ final class ArtemisBroker {
         }
         System.out.println("listening for OpenWire");
         Thread.currentThread().join();
+    }
+
+    private static FederationConfiguration queuesFrom(String connector) {
+        FederationUpstreamConfiguration upstream = new FederationUpstreamConfiguration();
+        upstream.setName(connector).addPolicyRef("queues");
+        upstream.getConnectionConfiguration().setStaticConnectors(List.of(connector));
+        FederationConfiguration federation = new FederationConfiguration().setName("sites");
+        federation.addFederationPolicy(new FederationQueuePolicyConfiguration().setName("queues"));
+        return federation.addUpstreamConfiguration(upstream);
     }
 }

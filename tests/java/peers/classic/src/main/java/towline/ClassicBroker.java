@@ -48,6 +48,9 @@ final class ClassicBroker {
             options.add(settings.get("options"));
         }
         broker.addConnector(scheme + "://127.0.0.1:" + settings.get("port") + "?" + String.join("&", options));
+        if (settings.containsKey("network")) {
+            broker.addNetworkConnector(settings.get("network"));
+        }
 
         broker.start();
         System.out.println("listening for OpenWire");
