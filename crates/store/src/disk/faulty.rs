@@ -60,7 +60,9 @@ impl FaultyDisk {
     /// A separate, unlocked disk in the same state, whose future follows from `seed`.
     #[must_use]
     pub fn fork(&self, seed: u64) -> Self {
-        Self::with_state(State { rng: Rng::with_seed(seed), lock_holder: Weak::new(), ..self.state.lock().clone() })
+        let mut state = State { rng: Rng::with_seed(seed), lock_holder: Weak::new(), ..self.state.lock().clone() };
+        state.medium.files.values_mut().for_each(|file| file.pin = Weak::new());
+        Self::with_state(state)
     }
 
     /// Ends the process, and loses any of the sectors, lengths and names that were not synced.
@@ -215,11 +217,26 @@ impl Disk for FaultyDisk {
 
     fn create(&self, name: &str) -> io::Result<FaultyFile> {
         let inode = self.operate(|state, _| Ok(state.medium.create(name)))?;
-        Ok(FaultyFile { disk: self.clone(), inode, is_draft: true })
+        Ok(FaultyFile { disk: self.clone(), inode, is_draft: true, pin: None })
     }
 
     fn open(&self, name: &str) -> io::Result<FaultyFile> {
-        Ok(FaultyFile { disk: self.clone(), inode: self.alive()?.inode(name)?, is_draft: false })
+        Ok(FaultyFile { disk: self.clone(), inode: self.alive()?.inode(name)?, is_draft: false, pin: None })
+    }
+
+    fn pin(&self, name: &str) -> io::Result<FaultyFile> {
+        let file = self.open(name)?;
+        let mut state = self.alive()?;
+        let contents = state.file(file.inode)?;
+        let pin = contents.pin.upgrade().unwrap_or_default();
+        contents.pin = Arc::downgrade(&pin);
+        Ok(FaultyFile { pin: Some(pin), ..file })
+    }
+
+    fn recycle(&self, from: &str, to: &str) -> io::Result<bool> {
+        let inode = self.alive()?.inode(from)?;
+        let is_pinned = self.alive()?.file(inode)?.pin.strong_count() > 0;
+        if is_pinned { Ok(false) } else { self.rename(from, to).map(|()| true) }
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -259,6 +276,7 @@ pub struct FaultyFile {
     inode: Inode,
     /// A file that is still being made is spared the failures on demand, which would only cost a retry.
     is_draft: bool,
+    pin: Option<Arc<()>>,
 }
 
 impl DiskFile for FaultyFile {
@@ -272,6 +290,7 @@ impl DiskFile for FaultyFile {
     }
 
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        assert!(self.pin.is_none(), "a pinned file is only for reading");
         self.disk.operate(|state, interrupted| {
             let fails = !self.is_draft && std::mem::take(&mut state.fail_next_write);
             // The kernel copies page by page, so a write can stop at any boundary, but not within a sector.

@@ -1,6 +1,7 @@
 //! What a simulated disk holds, and what of it a power cut keeps.
 
 use std::collections::BTreeMap;
+use std::sync::Weak;
 
 use fastrand::Rng;
 
@@ -17,6 +18,8 @@ pub(super) struct Contents {
     durable: Vec<u8>,
     /// Each state that a sector has had since the last sync, by offset, oldest first.
     unsynced: Vec<(usize, Vec<u8>)>,
+    /// Lives while the file is pinned.
+    pub(super) pin: Weak<()>,
 }
 
 impl Contents {
@@ -92,7 +95,7 @@ impl Medium {
     pub(super) fn sync_names(&mut self) {
         self.unsynced_names.clear();
         self.durable_names.clone_from(&self.names);
-        self.files.retain(|inode, _| self.names.values().any(|named| named == inode));
+        self.files.retain(|inode, file| file.pin.strong_count() > 0 || self.names.values().any(|named| named == inode));
     }
 
     pub(super) fn list(&self) -> Vec<(String, u64)> {

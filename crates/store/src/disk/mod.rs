@@ -37,7 +37,14 @@ pub trait Disk: Clone + Send + 'static {
     /// Opens a file for reading and writing.
     fn open(&self, name: &str) -> io::Result<Self::File>;
 
-    /// Renames a file.
+    /// Opens a file for reading only, which needs no lock on the folder. While it is open, it keeps its contents if it
+    /// is removed, and [`recycle`](Self::recycle) leaves it alone.
+    fn pin(&self, name: &str) -> io::Result<Self::File>;
+
+    /// Renames a file that is to be overwritten, unless it is pinned. Returns whether it did.
+    fn recycle(&self, from: &str, to: &str) -> io::Result<bool>;
+
+    /// Renames a file, in place of any with the new name.
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
 
     /// Removes a file.

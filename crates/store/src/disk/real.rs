@@ -1,8 +1,8 @@
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -30,11 +30,33 @@ impl RealDisk {
         for parent in absolute.ancestors().skip(1).take(missing) {
             File::open(parent)?.sync_all()?;
         }
+        Self::existing(path)
+    }
+
+    /// Opens a folder that is there.
+    pub fn existing(path: &Path) -> io::Result<Self> {
         Ok(Self { path: path.into(), folder: Arc::new(File::open(path)?), lock: None })
+    }
+
+    /// What [`new`](Self::new) and [`lock`](Disk::lock) are going to make at `path`.
+    pub(crate) fn traces_to_come(path: &Path) -> Traces {
+        Traces(path.join(LOCK_FILE).ancestors().take_while(|it| !it.exists()).map(Into::into).collect())
     }
 
     fn open_with(&self, name: &str, options: &mut OpenOptions) -> io::Result<File> {
         options.read(true).write(true).open(self.path.join(name))
+    }
+}
+
+/// A lock file and the folders above it, innermost first.
+pub(crate) struct Traces(Vec<PathBuf>);
+
+impl Traces {
+    /// Call this while the lock is held. A folder that has anything else in it stays.
+    pub(crate) fn remove(&self) {
+        for path in &self.0 {
+            drop(fs::remove_file(path).or_else(|_| fs::remove_dir(path)));
+        }
     }
 }
 
@@ -50,13 +72,18 @@ impl Disk for RealDisk {
         rustix::fs::access(&*self.path, rustix::fs::Access::WRITE_OK)?;
         let file = self.open_with(LOCK_FILE, File::options().create(true))?;
         file.try_lock()?;
+        // Its last holder has removed it meanwhile, so it would keep nobody out.
+        if file.metadata()?.nlink() == 0 {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
         self.lock = Some(Arc::new(file));
         Ok(())
     }
 
     fn list(&self) -> io::Result<Vec<(String, u64)>> {
         let describe = |entry: fs::DirEntry| Ok((entry.file_name().to_string_lossy().into(), entry.metadata()?.len()));
-        fs::read_dir(&self.path)?.map(|entry| describe(entry?)).collect()
+        let is_gone = |found: &io::Result<_>| found.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
+        fs::read_dir(&self.path)?.map(|entry| describe(entry?)).filter(|found| !is_gone(found)).collect()
     }
 
     fn create(&self, name: &str) -> io::Result<File> {
@@ -65,6 +92,24 @@ impl Disk for RealDisk {
 
     fn open(&self, name: &str) -> io::Result<File> {
         self.open_with(name, &mut File::options())
+    }
+
+    fn pin(&self, name: &str) -> io::Result<File> {
+        let path = self.path.join(name);
+        let file = File::open(&path)?;
+        // It may have been recycled between opening and locking.
+        if is_granted(file.try_lock_shared())? && fs::exists(&path)? { Ok(file) } else { Err(Errno::NOENT.into()) }
+    }
+
+    fn recycle(&self, from: &str, to: &str) -> io::Result<bool> {
+        let file = self.open(from)?;
+        let is_free = is_granted(file.try_lock())?;
+        if is_free {
+            let renamed = self.rename(from, to);
+            // A child process that is just starting shares the lock, which closing the file would leave in its hands.
+            file.unlock().and(renamed)?;
+        }
+        Ok(is_free)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -91,6 +136,14 @@ impl Disk for RealDisk {
 
     fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<Box<dyn Task<T>>> {
         Ok(Box::new(Thread(Some(thread::Builder::new().name("journal-disk".into()).spawn(work)?))))
+    }
+}
+
+fn is_granted(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
     }
 }
 

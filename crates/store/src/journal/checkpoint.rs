@@ -20,6 +20,9 @@ pub(super) struct Checkpoint {
 /// Yields the retired segments, once the control file points past them.
 pub(super) type Publication = Box<dyn Task<Result<Vec<Span>>>>;
 
+/// The segments that a checkpoint needs, with their saved loads.
+type Needs = Vec<(Span, Load)>;
+
 impl Checkpoint {
     /// Writes and syncs a checkpoint, unless there is no room.
     pub(super) fn write(state: &mut State<impl Disk>) -> Result<Option<Self>> {
@@ -35,19 +38,14 @@ impl Checkpoint {
         }
         let extent = state.log.append(Kind::Checkpoint, &[&payload])?;
         state.log.sync()?;
-        state.index.directory.found_damage = false;
+        state.index.directory.lost.clear();
         Ok(Some(Self { extent, retired: state.log.segments.retire(is_unneeded) }))
     }
 
     /// Fills an empty state from the checkpoint at `extent`, and returns it with its epoch. The retired segments stay
     /// in the table, since the control file may point at an older checkpoint whose log runs through them.
     pub(super) fn load(state: &mut State<impl Disk>, extent: Extent) -> Result<(Self, u32)> {
-        let segments = &mut state.log.segments;
-        segments.require(extent)?;
-        let mut record = vec![0; extent.bytes as usize];
-        segments.read(extent.address, &mut record)?;
-        let verified = state.log.salt.verify(&record, extent.address, Kind::Checkpoint);
-        let loaded = verified.and_then(|(header, it)| Some((header.epoch, decode(state, it, extent.address).ok()?)));
+        let loaded = Self::read(state, extent)?;
         let segments = &mut state.log.segments;
         let (epoch, needed) = loaded.ok_or_else(|| segments.damaged(extent.address, "the checkpoint is unreadable"))?;
         for &(span, load) in &needed {
@@ -65,11 +63,20 @@ impl Checkpoint {
         Ok((Self { extent, retired: unlisted.map(|it| it.span).collect() }, epoch))
     }
 
-    /// Starts to point the control file at this checkpoint.
-    pub(super) fn publish(self, state: &State<impl Disk>) -> Result<Publication> {
-        let (control, disk) = (Control { salt: state.log.salt, checkpoint: self.extent }, &state.log.segments.disk);
+    /// Returns its epoch and the segments that it needs, unless it is unreadable, which may leave the state half filled.
+    pub(super) fn read(state: &mut State<impl Disk>, extent: Extent) -> Result<Option<(u32, Needs)>> {
+        state.log.segments.require(extent)?;
+        let mut record = vec![0; extent.bytes as usize];
+        state.log.segments.read(extent.address, &mut record)?;
+        let verified = state.log.salt.verify(&record, extent.address, Kind::Checkpoint);
+        Ok(verified.and_then(|(header, it)| Some((header.epoch, decode(state, it, extent.address).ok()?))))
+    }
+
+    /// Starts to point the control file, which has that name, at this checkpoint.
+    pub(super) fn publish(self, state: &State<impl Disk>, name: &'static str) -> Result<Publication> {
+        let (control, disk) = (Control::new(state.log.salt, self.extent), &state.log.segments.disk);
         let own_disk = disk.clone();
-        disk.spawn(move || control.overwrite(&own_disk).map(|()| self.retired)).context("start work on", disk, "")
+        disk.spawn(move || control.overwrite(&own_disk, name).map(|()| self.retired)).context("start work on", disk, "")
     }
 }
 
@@ -102,8 +109,7 @@ fn encode(state: &State<impl Disk>, is_needed: impl Fn(&Segment) -> bool) -> Vec
     sink
 }
 
-/// Returns the segments that the checkpoint needs, with their saved loads.
-fn decode(state: &mut State<impl Disk>, payload: &[u8], address: u64) -> Result<Vec<(Span, Load)>, Malformed> {
+fn decode(state: &mut State<impl Disk>, payload: &[u8], address: u64) -> Result<Needs, Malformed> {
     let source = &mut Source(payload);
     let mut segments = Vec::new();
     for _ in 0..source.unsigned::<usize>()? {

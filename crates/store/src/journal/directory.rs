@@ -9,7 +9,7 @@ use super::error::Result;
 use super::log::Log;
 use super::options::JournalOptions;
 use super::page::{IndexPage, Item, Resident, Stored, Summary, decode_items, encode_items};
-use super::record::{HEADER_BYTES, Kind};
+use super::record::{Extent, HEADER_BYTES, Kind};
 use crate::{Disk, Place};
 
 /// How far the cache may grow so that each busy list keeps its first and last page in memory.
@@ -30,8 +30,14 @@ pub(super) struct Directory {
     log_bytes: usize,
     /// The size of the messages, counted once for each entry.
     pub(super) live_bytes: u64,
-    /// Whether a page has been found damaged since the last checkpoint.
-    pub(super) found_damage: bool,
+    /// The pages that have been found damaged since the last checkpoint.
+    pub(super) lost: Vec<LostPage>,
+}
+
+pub(super) struct LostPage {
+    pub(super) key: Place,
+    pub(super) extent: Extent,
+    pub(super) entries: u32,
 }
 
 impl Directory {
@@ -46,7 +52,7 @@ impl Directory {
             memory_bytes: 0,
             log_bytes: 0,
             live_bytes: 0,
-            found_damage: false,
+            lost: Vec::new(),
         }
     }
 
@@ -248,6 +254,6 @@ impl Directory {
         self.change(log, key, |page| (page.items, page.encoded_bytes) = (VecDeque::from([item]), Item::MAX_BYTES));
         log.segments.claim(item.claim());
         self.live_bytes = self.live_bytes - all.bytes + u64::from(item.bytes);
-        self.found_damage = true;
+        self.lost.push(LostPage { key, extent, entries: all.entries });
     }
 }

@@ -1,5 +1,5 @@
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::{Disk, Error};
 
@@ -43,6 +43,25 @@ pub enum JournalError {
         /// An address that the segment held.
         address: u64,
     },
+    /// The journal does not open because of damage, which the store tools can get past.
+    #[error(
+        "{cause}; `towline store check {folder}` lists the damage, and `towline store salvage {folder}` saves the rest"
+    )]
+    Unopenable {
+        /// The data folder.
+        folder: PathBuf,
+        /// The first damage that was found.
+        cause: Box<JournalError>,
+    },
+    /// There is nothing to read.
+    #[error("there is no journal in {0}")]
+    NoJournal(PathBuf),
+    /// An import was aimed at a journal that holds something.
+    #[error("the store in {0} is not empty")]
+    NotEmpty(PathBuf),
+    /// A running journal has changed a file that a snapshot needs.
+    #[error("the running broker has moved on from {0}, and overwrites such files when its disk is full; try again")]
+    Overtaken(PathBuf),
     /// The file system refused.
     #[error("cannot {action} {path}: {cause}")]
     Io {
@@ -64,10 +83,26 @@ pub enum JournalError {
     Stopped(String),
 }
 
+impl JournalError {
+    /// Adds what to do about it, if it is damage.
+    pub(super) fn advised(self, folder: &Path) -> Self {
+        match self {
+            Self::Damaged { .. } | Self::Missing(_) | Self::MissingSegment { .. } => {
+                Self::Unopenable { folder: folder.into(), cause: self.into() }
+            }
+            other => other,
+        }
+    }
+}
+
 impl From<JournalError> for Error {
     fn from(error: JournalError) -> Self {
         Self::Failed(error.into())
     }
+}
+
+pub(super) fn unusable(folder: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| JournalError::Io { action: "open the data folder", path: folder.into(), cause }.into()
 }
 
 /// Says what was being done, and to which file.

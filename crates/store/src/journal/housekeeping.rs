@@ -47,6 +47,7 @@ pub struct Activity {
 
 pub(super) struct Housekeeper {
     options: JournalOptions,
+    control_file: &'static str,
     supply: Supply,
     publication: Option<Publication>,
     sweep: Option<Sweep>,
@@ -83,13 +84,19 @@ impl SinceCheckpoint {
 }
 
 impl Housekeeper {
-    pub(super) fn new(state: &State<impl Disk>, checkpoint: Checkpoint, options: JournalOptions) -> Result<Self> {
+    pub(super) fn new(
+        state: &State<impl Disk>,
+        checkpoint: Checkpoint,
+        options: JournalOptions,
+        control_file: &'static str,
+    ) -> Result<Self> {
         let mut housekeeper = Self {
             options,
+            control_file,
             supply: Supply::new(options),
             // Opening counts as a change, since it drops the volatile entries.
             since: SinceCheckpoint { changes: 1, ..SinceCheckpoint::new(&checkpoint, state) },
-            publication: Some(checkpoint.publish(state)?),
+            publication: Some(checkpoint.publish(state, control_file)?),
             sweep: None,
             written: state.log.head(),
             is_idle: false,
@@ -156,6 +163,7 @@ impl Housekeeper {
             self.checkpoint(state)?;
             self.finish_publication(true)?;
         }
+        state.log.sync_with_witness()?;
         self.supply.collect(&mut state.log.segments, true)?;
         if Reserve::Messages.is_kept(state, 0) {
             self.supply.discard_soon(&state.log.segments, 0)?;
@@ -241,7 +249,7 @@ impl Housekeeper {
     fn checkpoint(&mut self, state: &mut State<impl Disk>) -> Result<bool> {
         let Some(checkpoint) = Checkpoint::write(state)? else { return Ok(false) };
         self.since = SinceCheckpoint::new(&checkpoint, state);
-        self.publication = Some(checkpoint.publish(state)?);
+        self.publication = Some(checkpoint.publish(state, self.control_file)?);
         self.activity.checkpoints += 1;
         Ok(true)
     }
@@ -255,7 +263,7 @@ impl Housekeeper {
         let replay_bytes = state.log.head() - since.start + since.changes * CHANGE_BYTES;
         let spacing = self.options.checkpoint_bytes.max(MIN_CHECKPOINT_SPACING * since.checkpoint_bytes);
         let removed_bytes = since.most_live_bytes.saturating_sub(directory.live_bytes);
-        let is_overdue = directory.found_damage
+        let is_overdue = !directory.lost.is_empty()
             || replay_bytes >= spacing
             || removed_bytes >= spacing.max(SLACK_SEGMENTS * self.options.segment_bytes);
         let is_useful = match mood {

@@ -5,7 +5,7 @@ use std::mem;
 use super::edit::Edit;
 use super::error::{JournalError, Result};
 use super::record::{Extent, HEADER_BYTES, Header, Kind, MAX_PAYLOAD_BYTES, Salt};
-use super::segments::Segments;
+use super::segments::{SCRATCH, Segments};
 use crate::Disk;
 
 /// Records gather up to this size before they are written, and a larger one is written from where it lies. It is
@@ -28,6 +28,8 @@ pub(super) struct Log<D: Disk> {
     committed: u64,
     /// What `committed` was at the last sync.
     synced: u64,
+    /// Whether a commit or checkpoint awaits a sync. A witness alone does not.
+    needs_sync: bool,
     /// Whether there are edits that no later commit has stated to be synced.
     lacks_witness: bool,
     /// A moving average of the bytes that a sync covers.
@@ -47,9 +49,17 @@ impl<D: Disk> Log<D> {
             edits,
             committed: 0,
             synced: 0,
+            needs_sync: false,
             lacks_witness: false,
             bytes_per_sync: 0,
         }
+    }
+
+    /// A log over pinned segments, whose salt has yet to be set. The pages that it is given stay in memory, where they
+    /// take about as much as they have in the log since the checkpoint.
+    pub(super) fn detached(segments: Segments<D>) -> Self {
+        // No page bears this epoch, so none keeps its volatile entries.
+        Self { epoch: u32::MAX, written: SCRATCH.start, ..Self::new(segments, Salt(0)) }
     }
 
     /// Goes on from `end` in a new epoch, of which the log's durable part is known only up to `synced`.
@@ -63,8 +73,9 @@ impl<D: Disk> Log<D> {
         (self.synced, self.written, self.epoch) = (synced, end, epoch);
         // No other record may bear this epoch until the next recovery is sure to see that it was used.
         self.commit()?;
+        self.lacks_witness = synced < end;
         self.sync()?;
-        (self.bytes_per_sync, self.lacks_witness) = (0, synced < end);
+        self.bytes_per_sync = 0;
         Ok(())
     }
 
@@ -111,7 +122,7 @@ impl<D: Disk> Log<D> {
             self.flush()?;
         }
         if let Kind::Commit | Kind::Checkpoint = kind {
-            self.committed = self.head();
+            (self.committed, self.needs_sync) = (self.head(), true);
         }
         Ok(header.extent(address))
     }
@@ -128,21 +139,21 @@ impl<D: Disk> Log<D> {
 
     pub(super) fn sync(&mut self) -> Result<()> {
         self.commit_beyond(0)?;
-        if self.synced < self.committed {
+        if self.needs_sync {
             self.flush()?;
             self.segments.sync()?;
             self.bytes_per_sync = (7 * self.bytes_per_sync + (self.committed - self.synced)) / 8;
             self.synced = self.committed;
+            self.witness()?;
+            self.needs_sync = false;
         }
         Ok(())
     }
 
-    /// Syncs, and then states so in an empty commit. Without one, recovery takes damage to the last writes for a tear.
+    /// Syncs the last witness too, which a power cut could otherwise take.
     pub(super) fn sync_with_witness(&mut self) -> Result<()> {
         self.sync()?;
-        if self.lacks_witness && self.room() >= COMMIT_BYTES as u64 {
-            self.commit()?;
-        }
+        self.needs_sync = self.synced < self.committed;
         self.sync()
     }
 
@@ -164,6 +175,16 @@ impl<D: Disk> Log<D> {
         Ok(record)
     }
 
+    /// States the sync that has just ended in an empty commit, without which recovery would take damage to the last
+    /// writes for a tear. The kernel has it before anything is confirmed, so it outlives a kill.
+    fn witness(&mut self) -> Result<()> {
+        if self.lacks_witness && self.room() >= COMMIT_BYTES as u64 {
+            self.commit()?;
+            self.flush()?;
+        }
+        Ok(())
+    }
+
     fn commit(&mut self) -> Result<()> {
         let mut edits = mem::take(&mut self.edits);
         self.append(Kind::Commit, &[&self.synced.to_le_bytes(), &edits])?;
@@ -175,6 +196,9 @@ impl<D: Disk> Log<D> {
     }
 
     fn flush(&mut self) -> Result<()> {
+        if self.segments.is_pinned() {
+            return Ok(());
+        }
         let head = self.head();
         let end = Header { kind: Kind::End, epoch: self.epoch, payload_bytes: 0, payload_checksum: 0 };
         self.buffer.extend_from_slice(&self.salt.seal(end, head));

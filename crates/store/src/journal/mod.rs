@@ -7,7 +7,9 @@ mod directory;
 mod edit;
 mod error;
 mod housekeeping;
+mod import;
 mod index;
+mod inspection;
 mod log;
 mod options;
 mod page;
@@ -18,6 +20,7 @@ mod recovery;
 mod reserve;
 mod scan;
 mod segments;
+mod snapshot;
 mod state;
 mod supply;
 mod victims;
@@ -26,12 +29,15 @@ use std::path::Path;
 
 use bytes::Bytes;
 
+use self::control::CONTROL_FILE;
 pub use self::error::JournalError;
-use self::error::Result;
+use self::error::{Result, unusable};
 pub use self::housekeeping::Activity;
 use self::housekeeping::Housekeeper;
+pub use self::inspection::{Flaw, Loss};
 pub use self::options::JournalOptions;
 use self::reading::Reader;
+pub use self::snapshot::Snapshot;
 use self::state::State;
 use crate::{Change, Disk, Error, ListSummary, Page, Query, RealDisk, Store, Usage};
 
@@ -48,16 +54,24 @@ pub struct Journal<D: Disk = RealDisk> {
 impl Journal {
     /// Opens the journal in `folder`, or starts one there. The folder is made if need be.
     pub fn open(folder: &Path) -> Result<Self, Error> {
-        let refused = |cause| JournalError::Io { action: "open the data folder", path: folder.into(), cause };
-        Self::open_on(RealDisk::new(folder).map_err(refused)?, JournalOptions::default())
+        Self::open_on(RealDisk::new(folder).map_err(unusable(folder))?, JournalOptions::default())
     }
 }
 
 impl<D: Disk> Journal<D> {
     /// Opens the journal on `disk`, or starts one there.
-    pub fn open_on(disk: D, options: JournalOptions) -> Result<Self, Error> {
-        let (state, checkpoint) = recovery::recover(disk, options)?;
-        let housekeeper = Housekeeper::new(&state, checkpoint, options)?;
+    pub fn open_on(mut disk: D, options: JournalOptions) -> Result<Self, Error> {
+        options.check()?;
+        recovery::lock(&mut disk)?;
+        if import::discard_unfinished(&disk)? {
+            tracing::warn!("removed what an unfinished import had left in {}", disk.folder().display());
+        }
+        Ok(Self::open_locked(disk.clone(), options, CONTROL_FILE).map_err(|error| error.advised(disk.folder()))?)
+    }
+
+    fn open_locked(disk: D, options: JournalOptions, control_file: &'static str) -> Result<Self> {
+        let (state, checkpoint) = recovery::recover(disk, options, control_file)?;
+        let housekeeper = Housekeeper::new(&state, checkpoint, options, control_file)?;
         Ok(Self { housekeeper, state, reader: Reader::default(), stopped: None })
     }
 
@@ -102,10 +116,7 @@ impl<D: Disk> Store for Journal<D> {
     }
 
     fn records(&mut self, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>, Error> {
-        self.unless_stopped(|journal| {
-            let found = journal.state.records.starting_with(prefix);
-            Ok(found.map(|(key, value)| (Bytes::copy_from_slice(key), Bytes::copy_from_slice(value))).collect())
-        })
+        self.unless_stopped(|journal| Ok(journal.state.records.copies(prefix)))
     }
 
     fn maintain(&mut self, idle: bool) -> Result<bool, Error> {

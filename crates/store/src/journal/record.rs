@@ -69,6 +69,11 @@ impl Header {
     pub(super) fn extent(self, address: u64) -> Extent {
         Extent { address, bytes: self.payload_bytes + HEADER_BYTES as u32 }
     }
+
+    /// Whether it may come next in a log that has reached `epoch`. Only a commit starts a new one.
+    pub(super) fn follows(self, epoch: u32) -> bool {
+        self.epoch == epoch || self.kind == Kind::Commit && self.epoch == epoch.wrapping_add(1)
+    }
 }
 
 /// A journal's secret. With the address, it goes into each header's checksum, so that neither the old contents of a
@@ -89,6 +94,21 @@ impl Salt {
         covered[16..].copy_from_slice(&bytes[..16]);
         bytes[16..].copy_from_slice(&crc32fast::hash(&covered).to_le_bytes());
         bytes
+    }
+
+    /// A salt that seals just as the one did that made `header` at `address`. Only 32 bits of a salt tell, and running
+    /// the checksum backwards gives four bytes with the same effect.
+    pub(super) fn behind(header: &[u8; HEADER_BYTES], address: u64) -> Self {
+        const POLYNOMIAL: u32 = 0xEDB8_8320;
+        let [fields @ .., a, b, c, d] = *header;
+        let mut state = !u32::from_le_bytes([a, b, c, d]);
+        for &byte in [&[0; 8], &address.to_le_bytes(), &fields[..]].concat().iter().rev() {
+            for _ in 0..u8::BITS {
+                state = if state >> 31 == 1 { (state ^ POLYNOMIAL) << 1 | 1 } else { state << 1 };
+            }
+            state ^= u32::from(byte);
+        }
+        Self((!state).into())
     }
 
     /// The header at the start of `bytes`, if it was written for this address.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 
+use bytes::Bytes;
+
 /// Keys and values are copied, so that none keeps alive a larger buffer that it came in.
 #[derive(Default)]
 pub(super) struct Records {
@@ -41,6 +43,11 @@ impl Records {
     /// Returns whether there was such a record.
     pub(super) fn delete(&mut self, key: &[u8]) -> bool {
         self.values.remove(key).inspect(|value| self.log_bytes -= Self::log_bytes_of(key, value)).is_some()
+    }
+
+    pub(super) fn copies(&self, prefix: &[u8]) -> Vec<(Bytes, Bytes)> {
+        let found = self.starting_with(prefix);
+        found.map(|(key, value)| (Bytes::copy_from_slice(key), Bytes::copy_from_slice(value))).collect()
     }
 
     pub(super) fn starting_with<'a>(&'a self, prefix: &'a [u8]) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {

@@ -51,20 +51,22 @@ struct Survey<D: Disk> {
     pages: BTreeSet<(u64, u32)>,
 }
 
-/// Returns the state after replay, and the checkpoint that replay started from, which has yet to be published.
-pub(super) fn recover<D: Disk>(mut disk: D, options: JournalOptions) -> Result<(State<D>, Checkpoint)> {
-    options.check()?;
+pub(super) fn lock(disk: &mut impl Disk) -> Result<()> {
     match disk.lock() {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(JournalError::Locked(disk.folder().into())),
-        other => other.context("write to the data folder", &disk, "")?,
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Err(JournalError::Locked(disk.folder().into())),
+        other => other.context("write to the data folder", disk, ""),
     }
+}
+
+/// Returns the state after replay, and the checkpoint that replay started from, which has yet to be published.
+pub(super) fn recover<D: Disk>(disk: D, options: JournalOptions, control_file: &str) -> Result<(State<D>, Checkpoint)> {
     let mut files = disk.list().context("list", &disk, "")?;
-    if !files.iter().any(|(name, _)| name == CONTROL_FILE) {
-        create(&disk, options, &segment_lengths(&files))?;
+    if !files.iter().any(|(name, _)| name == control_file) {
+        create(&disk, options, control_file, &segment_lengths(&files))?;
         files = disk.list().context("list", &disk, "")?;
     }
     let lengths = segment_lengths(&files);
-    let control = Control::read(&disk)?;
+    let control = Control::read(&disk, control_file)?;
     let load = |checkpoint| {
         let log = Log::new(Segments::new(disk.clone(), lengths.keys().copied()), control.salt);
         Survey::from_checkpoint(State::new(log, options), checkpoint)
@@ -94,19 +96,29 @@ pub(super) fn recover<D: Disk>(mut disk: D, options: JournalOptions) -> Result<(
     survey.replay(&mut scanner)
 }
 
-fn segment_lengths(files: &[(String, u64)]) -> BTreeMap<Span, u64> {
+pub(super) fn segment_lengths(files: &[(String, u64)]) -> BTreeMap<Span, u64> {
     files.iter().filter_map(|(name, length)| Some((Span::parse(name)?, *length))).collect()
 }
 
-/// Starts a journal. The control file comes last, so only an unused first segment can be there without it.
-fn create<D: Disk>(disk: &D, options: JournalOptions, existing: &BTreeMap<Span, u64>) -> Result<()> {
-    for &span in existing.keys() {
-        let mut following = [0; 4 * HEADER_BYTES];
-        let read = disk.open(&span.to_string()).and_then(|file| file.read(NEW_LOG_BYTES as u64, &mut following));
-        read.context("read", disk, span)?;
-        if existing.len() > 1 || span.start > 0 || following.iter().any(|&byte| byte != 0) {
-            return Err(JournalError::Missing(disk.folder().join(CONTROL_FILE)));
-        }
+/// Whether there is more than an unused first segment, which is all that precedes a new journal's control file.
+pub(super) fn has_been_used(disk: &impl Disk, segments: &BTreeMap<Span, u64>) -> Result<bool> {
+    let Some(span) = segments.keys().next() else { return Ok(false) };
+    let mut following = [0; 4 * HEADER_BYTES];
+    let read = disk.pin(&span.to_string()).and_then(|file| file.read(NEW_LOG_BYTES as u64, &mut following));
+    read.context("read", disk, span)?;
+    Ok(segments.len() > 1 || span.start > 0 || following.iter().any(|&byte| byte != 0))
+}
+
+fn create<D: Disk>(
+    disk: &D,
+    options: JournalOptions,
+    control_file: &str,
+    existing: &BTreeMap<Span, u64>,
+) -> Result<()> {
+    if has_been_used(disk, existing)? {
+        return Err(JournalError::Missing(disk.folder().join(CONTROL_FILE)));
+    }
+    for span in existing.keys() {
         disk.remove(&span.to_string()).context("remove", disk, span)?;
     }
     let span = Span { start: 0, end: options.first_segment_bytes() };
@@ -114,7 +126,7 @@ fn create<D: Disk>(disk: &D, options: JournalOptions, existing: &BTreeMap<Span, 
     let salt = Salt(disk.random());
     let mut state = State::new(Log::new(Segments::new(disk.clone(), [span]), salt), options);
     let checkpoint = Checkpoint::write(&mut state)?.expect("an empty checkpoint fits in any segment");
-    Control { salt, checkpoint: checkpoint.extent }.create(disk)
+    Control::new(salt, checkpoint.extent).create(disk, control_file)
 }
 
 /// Checks that segments follow each other from the checkpoint on, and finds where the first short one ends.
@@ -160,9 +172,8 @@ impl<D: Disk> Survey<D> {
         let mut progress = Progress::new("checking", address);
         while let Some(header) = scanner.header(&mut self.state.log, address)? {
             let (log, extent) = (&mut self.state.log, header.extent(address));
-            let starts_epoch = header.kind == Kind::Commit && header.epoch == self.epoch.wrapping_add(1);
             match header.kind {
-                _ if header.epoch != self.epoch && !starts_epoch => break,
+                _ if !header.follows(self.epoch) => break,
                 Kind::End if address == self.committed => return Ok((Case::Clean, address)),
                 Kind::End => return Ok((Case::Uncommitted, address)),
                 Kind::Commit => {

@@ -1,10 +1,10 @@
-//! Reads the log from front to back, for recovery.
+//! Reads the log from front to back, for recovery and inspection.
 
 use memchr::memmem;
 
 use super::error::Result;
 use super::log::{BUFFER_BYTES, Log};
-use super::record::{Extent, HEADER_BYTES, Header, Kind};
+use super::record::{Extent, HEADER_BYTES, Header, Kind, Salt};
 use crate::Disk;
 
 /// A commit's payload.
@@ -52,22 +52,72 @@ impl Scanner {
 
     /// Whether any later commit states that the log had been synced beyond `bad`.
     pub(super) fn was_synced(&mut self, log: &mut Log<impl Disk>, bad: u64) -> Result<bool> {
-        let tag = Kind::Commit.tag();
-        let finder = memmem::Finder::new(tag);
-        for start in (bad..self.end).step_by(BUFFER_BYTES - tag.len()) {
-            let length = BUFFER_BYTES.min((self.end - start) as usize);
-            let found: Vec<_> = finder.find_iter(self.bytes(log, start, length)?).collect();
-            for address in found.into_iter().map(|offset| start + offset as u64) {
-                if address + HEADER_BYTES as u64 <= self.end
-                    && let Some(header) = self.header(log, address)?
-                    && header.extent(address).end() <= self.end
-                    && self.commit(log, header.extent(address))?.is_some_and(|commit| commit.synced > bad)
-                {
-                    return Ok(true);
-                }
+        let mut from = bad;
+        while let Some((address, header)) = self.find(log, Kind::Commit, from)? {
+            if self.commit(log, header.extent(address))?.is_some_and(|commit| commit.synced > bad) {
+                return Ok(true);
             }
+            from = address + 1;
         }
         Ok(false)
+    }
+
+    /// Searches for the first record of a kind whose header is sound, and that ends within the files.
+    pub(super) fn find(
+        &mut self,
+        log: &mut Log<impl Disk>,
+        kind: Kind,
+        mut from: u64,
+    ) -> Result<Option<(u64, Header)>> {
+        while let Some(address) = self.find_tag(log, kind, from)? {
+            match self.header(log, address)? {
+                Some(header) if header.extent(address).end() <= self.end => return Ok(Some((address, header))),
+                _ => from = address + 1,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Works out a lost salt from the first whole commit or checkpoint. Only the log's end holds older contents.
+    pub(super) fn deduce_salt(&mut self, log: &mut Log<impl Disk>) -> Result<Option<Salt>> {
+        for kind in [Kind::Commit, Kind::Checkpoint] {
+            let mut from = 0;
+            while let Some(address) = self.find_tag(log, kind, from)? {
+                let bytes = self.bytes(log, address, HEADER_BYTES)?;
+                let salt = Salt::behind(bytes.first_chunk().expect("that many were read"), address);
+                if let Some(header) = salt.header(bytes, address)
+                    && header.extent(address).end() <= self.end
+                    && self.is_whole(log, header, address)?
+                {
+                    return Ok(Some(salt));
+                }
+                from = address + 1;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Has the next call read the files again.
+    pub(super) fn forget(&mut self) {
+        self.window.clear();
+    }
+
+    /// The first address with the tag, and room for a header.
+    fn find_tag(&mut self, log: &mut Log<impl Disk>, kind: Kind, mut from: u64) -> Result<Option<u64>> {
+        let tag = kind.tag();
+        loop {
+            from = log.segments.skip_gap(from);
+            if from + HEADER_BYTES as u64 > self.end {
+                return Ok(None);
+            }
+            self.bytes(log, from, HEADER_BYTES)?;
+            let rest = &self.window[(from - self.window_start) as usize..];
+            match memmem::find(rest, tag) {
+                Some(0) => return Ok(Some(from)),
+                Some(offset) => from += offset as u64,
+                None => from += (rest.len() - tag.len()) as u64,
+            }
+        }
     }
 
     /// A segment is durable before anything is written to it, so a record that runs off the files is never a torn one.

@@ -2,6 +2,7 @@
 //!
 //! The log is one run of addresses. Each segment holds a span of it, and a record may cross from one to the next.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -15,6 +16,9 @@ const MAX_OPEN_FILES: usize = 64;
 
 /// More than any segment's claims add up to, yet far from overflowing. It keeps a segment whose load is not known.
 const UNKNOWN_LOAD: u64 = 1 << 60;
+
+/// Addresses that no log reaches, where a snapshot keeps the pages that it has changed.
+pub(super) const SCRATCH: Span = Span { start: 1 << 62, end: 1 << 63 };
 
 /// A range of the log's addresses. It displays as the name of the segment that holds them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,11 +111,51 @@ pub(super) struct Segments<D: Disk> {
     /// In order of address. There are gaps where segments have been retired, but none from the last checkpoint on.
     pub(super) table: Vec<Segment>,
     open: Vec<OpenFile<D::File>>,
+    /// A snapshot's files. Its table has no gaps: segments without a file fill them, and read as zeros.
+    pinned: Option<BTreeMap<Span, D::File>>,
 }
 
 impl<D: Disk> Segments<D> {
     pub(super) fn new(disk: D, spans: impl IntoIterator<Item = Span>) -> Self {
-        Self { disk, table: spans.into_iter().map(Segment::new).collect(), open: Vec::new() }
+        Self { disk, table: spans.into_iter().map(Segment::new).collect(), open: Vec::new(), pinned: None }
+    }
+
+    pub(super) fn pinned(disk: D, mut files: BTreeMap<Span, D::File>) -> Self {
+        let (mut spans, mut end) = (Vec::new(), 0);
+        files.retain(|&span, _| {
+            let fits = end <= span.start && span.end <= SCRATCH.start;
+            if fits {
+                spans.extend([Span { start: end, end: span.start }, span]);
+                end = span.end;
+            }
+            fits
+        });
+        spans.push(Span { start: end, end: SCRATCH.end });
+        Self { pinned: Some(files), ..Self::new(disk, spans.into_iter().filter(|span| span.bytes() > 0)) }
+    }
+
+    pub(super) fn is_pinned(&self) -> bool {
+        self.pinned.is_some()
+    }
+
+    /// The address at which the last segment that has a file ends.
+    pub(super) fn files_end(&self) -> u64 {
+        self.table.iter().rev().find(|it| self.has_file(it.span)).map_or(0, |last| last.span.end)
+    }
+
+    /// The end of the segment without a file that `address` lies in, or else that address.
+    pub(super) fn skip_gap(&self, address: u64) -> u64 {
+        self.span_at(address).filter(|&span| !self.has_file(span)).map_or(address, |gap| gap.end)
+    }
+
+    /// Fails if a running journal has given up a pinned file within `span`, so that what looks like damage may be reuse.
+    pub(super) fn require_current(&self, span: Span) -> Result<()> {
+        let touched = self.table[self.before(span.start).len()..].iter().take_while(|it| it.span.start < span.end);
+        let mut names = touched.filter(|it| self.has_file(it.span)).map(|it| it.span.to_string());
+        match names.find(|name| self.disk.pin(name).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)) {
+            Some(name) => Err(JournalError::Overtaken(self.disk.folder().join(name))),
+            None => Ok(()),
+        }
     }
 
     /// The address at which the last segment ends.
@@ -179,13 +223,25 @@ impl<D: Disk> Segments<D> {
     }
 
     pub(super) fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        self.each_part("read", address, bytes.len(), |open, offset, part| open.file.read(offset, &mut bytes[part]))
+        self.each_part(address, bytes.len(), |this, span, offset, part| {
+            let read = match this.pinned.as_ref().map(|files| files.get(&span)) {
+                Some(Some(file)) => file.read(offset, &mut bytes[part]),
+                Some(None) => {
+                    bytes[part].fill(0);
+                    Ok(())
+                }
+                None => this.file(span)?.file.read(offset, &mut bytes[part]),
+            };
+            read.context("read", &this.disk, span)
+        })
     }
 
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
-        self.each_part("write", address, bytes.len(), |open, offset, part| {
+        assert!(!self.is_pinned(), "a snapshot never writes");
+        self.each_part(address, bytes.len(), |this, span, offset, part| {
+            let open = this.file(span)?;
             open.is_synced = false;
-            open.file.write(offset, &bytes[part])
+            open.file.write(offset, &bytes[part]).context("write", &this.disk, span)
         })
     }
 
@@ -200,7 +256,7 @@ impl<D: Disk> Segments<D> {
     /// The file and the offset in it of an address.
     pub(super) fn locate(&self, address: u64) -> (PathBuf, u64) {
         let folder = self.disk.folder();
-        self.span_at(address).map_or((folder.into(), address), |it| (folder.join(it.to_string()), address - it.start))
+        self.file_at(address).map_or((folder.into(), address), |it| (folder.join(it.to_string()), address - it.start))
     }
 
     pub(super) fn damaged(&self, address: u64, cause: &'static str) -> JournalError {
@@ -209,10 +265,18 @@ impl<D: Disk> Segments<D> {
     }
 
     pub(super) fn missing(&self, address: u64) -> JournalError {
-        match self.span_at(address) {
+        match self.file_at(address) {
             Some(span) => JournalError::Missing(self.disk.folder().join(span.to_string())),
             None => JournalError::MissingSegment { folder: self.disk.folder().into(), address },
         }
+    }
+
+    fn has_file(&self, span: Span) -> bool {
+        self.pinned.as_ref().is_none_or(|files| files.contains_key(&span))
+    }
+
+    fn file_at(&self, address: u64) -> Option<Span> {
+        self.span_at(address).filter(|&span| self.has_file(span))
     }
 
     fn span_at(&self, address: u64) -> Option<Span> {
@@ -221,10 +285,9 @@ impl<D: Disk> Segments<D> {
 
     fn each_part(
         &mut self,
-        action: &'static str,
         start: u64,
         length: usize,
-        mut act: impl FnMut(&mut OpenFile<D::File>, u64, Range<usize>) -> std::io::Result<()>,
+        mut act: impl FnMut(&mut Self, Span, u64, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let mut done = 0;
         while done < length {
@@ -232,7 +295,7 @@ impl<D: Disk> Segments<D> {
             let span = self.span_at(address).ok_or_else(|| self.missing(address))?;
             let part = done..(span.end - start).min(length as u64) as usize;
             done = part.end;
-            act(self.file(span)?, address - span.start, part).context(action, &self.disk, span)?;
+            act(self, span, address - span.start, part)?;
         }
         Ok(())
     }

@@ -60,6 +60,11 @@ impl<D: Disk> State<D> {
         Self { log, index, records: Records::default(), scratch: Vec::new() }
     }
 
+    /// Drops every entry and record, but not their claims on segments, which a snapshot has no use for.
+    pub(super) fn forget(&mut self, options: JournalOptions) {
+        (self.index.directory, self.records) = (Directory::new(options), Records::default());
+    }
+
     /// No less than the room that a checkpoint takes, even if every page has changed by then.
     pub(super) fn checkpoint_room(&self) -> u64 {
         let segments = self.log.segments.table.len() * SEGMENT_BYTES;

@@ -149,7 +149,7 @@ impl Supply {
         let span = Span { start, end: start + recycled.map_or_else(|| self.next_bytes(segments), Span::bytes) };
         let work = move || {
             let named = match recycled {
-                Some(old) => disk.rename(&old.to_string(), &span.to_string()),
+                Some(old) => replace_segment(&disk, old, span, writes_zeros),
                 None => make_segment(&disk, span, writes_zeros),
             };
             match named {
@@ -184,6 +184,22 @@ pub(super) fn make_segment(disk: &impl Disk, span: Span, writes_zeros: bool) -> 
         .and_then(|()| disk.rename(DRAFT_FILE, &span.to_string()));
     // If this fails too, the next draft replaces the file.
     made.inspect_err(|_| drop(disk.remove(DRAFT_FILE)))
+}
+
+/// Gives `old`'s file to `span`. A snapshot that has pinned the file keeps it, unless the disk has no room for another.
+fn replace_segment(disk: &impl Disk, old: Span, span: Span, writes_zeros: bool) -> io::Result<()> {
+    let (old_name, name) = (old.to_string(), span.to_string());
+    if disk.recycle(&old_name, &name)? {
+        return Ok(());
+    }
+    match make_segment(disk, span, writes_zeros) {
+        Ok(()) => {
+            // If this fails, the file is found to be unneeded when the journal is next opened.
+            drop(disk.remove(&old_name));
+            Ok(())
+        }
+        Err(_) => disk.rename(&old_name, &name),
+    }
 }
 
 /// Sees to it that the empty commit which starts an epoch fits at `address`.

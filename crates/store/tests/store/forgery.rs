@@ -13,9 +13,7 @@ fn killed() -> FaultyDisk {
     commit(&mut journal, &(0..20).map(|sequence| insert(1, sequence, 0)).collect::<Vec<_>>());
     journal.close().unwrap();
     drop(journal);
-    let mut journal = open(&disk);
-    journal.write(&[insert(2, 0, 0)]).and_then(|()| journal.sync()).unwrap();
-    disk.kill();
+    kill_during_sync(&mut open(&disk), &disk, &[insert(2, 0, 0)]);
     disk
 }
 

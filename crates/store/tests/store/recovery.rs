@@ -64,7 +64,8 @@ fn messages_without_a_commit_are_dropped() {
 #[test]
 fn a_torn_tail_is_cut() {
     for torn in [&label(2), "CMIT"] {
-        let disk = killed_after(3);
+        let disk = killed_after(2);
+        kill_during_sync(&mut open(&disk), &disk, &[insert(1, 2, 700)]);
         let (name, offset) = find_last(&disk, torn);
         overwrite(&disk, &name, offset, &[0; 4]);
         let log = assert_opens_with(&disk, 2);
@@ -96,9 +97,7 @@ fn records_beyond_a_cut_never_come_back() {
     // Whatever the size of the next write, and so wherever it ends, no old record may carry on from there.
     for padding_bytes in 0..120 {
         let disk = FaultyDisk::new(0);
-        let mut journal = open(&disk);
-        journal.write(&[insert(1, 0, 100), insert(1, 1, 100)]).and_then(|()| journal.sync()).unwrap();
-        disk.kill();
+        kill_during_sync(&mut open(&disk), &disk, &[insert(1, 0, 100), insert(1, 1, 100)]);
         let (name, offset) = find_last(&disk, &label(0));
         overwrite(&disk, &name, offset, b"torn");
         let old = files(&disk).into_iter().find(|(other, _)| *other == name).unwrap().1;
@@ -125,17 +124,40 @@ fn damage_before_a_later_sync_is_refused() {
 }
 
 #[test]
-fn damage_to_the_last_write_is_refused_once_the_journal_has_been_idle() {
-    let disk = FaultyDisk::new(0);
-    // No checkpoint may come to the rescue.
-    let options = JournalOptions { checkpoint_bytes: 1 << 30, ..JournalOptions::TINY };
-    let mut journal = Journal::open_on(disk.clone(), options).unwrap();
-    commit(&mut journal, &[insert(1, 0, 10)]);
-    journal.maintain(true).unwrap();
-    disk.cut_power();
-    let (name, offset) = find_last(&disk, &label(0));
-    disk.flip_bit(&name, offset, 0);
-    assert_refused(&disk, &["had been synced"]);
+fn damage_to_the_last_write_is_refused_after_a_kill_or_an_idle_second() {
+    let kill: fn(&FaultyDisk, Simulated) = |disk, _| disk.kill();
+    // A message that is too large to wait in memory, and is written over the end mark.
+    let kill_while_writing = |disk: &FaultyDisk, mut journal: Simulated| {
+        journal.write(&[insert(1, 1, 300_000)]).map(|()| disk.kill()).unwrap();
+    };
+    let idle = |disk: &FaultyDisk, mut journal: Simulated| journal.maintain(true).map(|_| disk.cut_power()).unwrap();
+    for end in [kill, kill_while_writing, idle] {
+        let disk = FaultyDisk::new(0);
+        // No checkpoint may come to the rescue.
+        let options = JournalOptions { checkpoint_bytes: 1 << 30, ..JournalOptions::TINY };
+        let mut journal = Journal::open_on(disk.clone(), options).unwrap();
+        commit(&mut journal, &[insert(1, 0, 10)]);
+        end(&disk, journal);
+        let (name, offset) = find_last(&disk, &label(0));
+        disk.flip_bit(&name, offset, 0);
+        assert_refused(&disk, &["had been synced"]);
+    }
+}
+
+#[test]
+fn a_power_cut_straight_after_a_sync_leaves_its_damage_refused_or_cut_with_a_warning() {
+    let mut outcomes = std::collections::BTreeSet::new();
+    for seed in 0..20 {
+        let disk = FaultyDisk::new(seed);
+        commit(&mut open(&disk), &[insert(1, 0, 10)]);
+        disk.cut_power();
+        let (name, offset) = find_last(&disk, &label(0));
+        disk.flip_bit(&name, offset, 0);
+        let (is_refused, log) = logged(|| try_open(&disk).is_err());
+        assert!(is_refused || log.contains("WARN") && log.contains(&name), "seed {seed}: {log}");
+        outcomes.insert(is_refused);
+    }
+    assert_eq!(outcomes.len(), 2);
 }
 
 #[test]

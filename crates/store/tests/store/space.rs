@@ -33,7 +33,7 @@ fn fill(journal: &mut Simulated, mut slots: impl FnMut(u64) -> Vec<Place>) -> Ve
 }
 
 #[test]
-fn a_commit_is_one_write_and_one_sync_and_a_second_sync_is_free() {
+fn a_commit_is_a_write_a_sync_and_a_witness_and_a_second_sync_is_free() {
     let disk = FaultyDisk::new(0);
     let mut journal = open(&disk);
     settle(&mut journal);
@@ -43,7 +43,7 @@ fn a_commit_is_one_write_and_one_sync_and_a_second_sync_is_free() {
     assert_eq!(disk.operations(), operations);
     commit(&mut journal, &[]);
     commit(&mut journal, &[insert_at(message(3, 100), [Slot { place: place(3, 3), volatile: true }]), remove(3, 3)]);
-    assert_eq!(disk.operations(), operations + 2);
+    assert_eq!(disk.operations(), operations + 3);
 }
 
 #[test]

@@ -30,6 +30,7 @@ pub(crate) fn message(number: u64, padding_bytes: usize) -> Message {
     Message {
         id: MessageId { sequence: number.cast_signed(), ..MessageId::default() },
         destination: Destination::queue("orders"),
+        persistent: true,
         body: Body { kind: BodyKind::Bytes, compressed: false, content: Some(content.into()) },
         ..Message::default()
     }
@@ -68,6 +69,13 @@ pub(crate) fn try_commit(store: &mut impl Store, changes: &[Change]) -> Result<(
     store.write(changes)?;
     store.sync()?;
     store.maintain(false).map(drop)
+}
+
+/// Kills the process once the changes have been written, and before their sync has ended.
+pub(crate) fn kill_during_sync(journal: &mut Simulated, disk: &FaultyDisk, changes: &[Change]) {
+    journal.write(changes).unwrap();
+    disk.kill_after(1);
+    journal.sync().unwrap_err();
 }
 
 /// Lets some idle seconds pass, and checks that housekeeping comes to an end in each.
