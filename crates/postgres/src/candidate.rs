@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use tokio::runtime::Runtime;
-
-use crate::connection::{Connection, runtime, within};
+use crate::connection::{Connection, within};
 use crate::error::{PostgresError, Result};
 use crate::lease::Terms;
+use crate::runtime::Runtime;
 use crate::{Lease, PostgresStore, PostgresUrl, schema};
 
 /// How long a server may take over a question that needs no work.
@@ -38,7 +37,7 @@ impl Candidate {
     /// `name` is for people: two candidates of one name are still told apart.
     pub fn connect(url: &PostgresUrl, name: &str, lease_length: Duration) -> Result<Self> {
         let holder = format!("{} ({})", name.escape_debug(), uuid::Uuid::new_v4().simple());
-        let (terms, runtime) = (Terms { url: url.clone(), holder, length: lease_length }, runtime()?);
+        let (terms, runtime) = (Terms { url: url.clone(), holder, length: lease_length }, Runtime::new()?);
         let connection = runtime.block_on(async {
             let mut connection = terms.connect().await?;
             within(PATIENCE, prepare(&mut connection, url)).await.map(|()| connection)

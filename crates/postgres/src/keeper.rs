@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use tracing::warn;
 
-use crate::connection::{Connection, runtime, within};
+use crate::connection::{Connection, within};
 use crate::error::Result;
+use crate::runtime::Runtime;
 use crate::session::{RETRY_PAUSE, TAKEN};
 use crate::vacuum::Vacuum;
 use crate::{Lease, schema};
@@ -24,12 +25,10 @@ pub(crate) struct Keeper {
 
 impl Keeper {
     pub(crate) fn start(lease: Lease) -> Result<Self> {
-        let (runtime, vacuum) = (runtime()?, Arc::<Vacuum>::default());
+        let (runtime, vacuum) = (Runtime::new()?, Arc::<Vacuum>::default());
         let (kept, asked) = (lease.clone(), vacuum.clone());
-        let thread = thread::Builder::new().name("lease".into()).spawn(move || {
-            runtime.block_on(keep(&kept, &asked));
-            runtime.shutdown_background();
-        })?;
+        let thread =
+            thread::Builder::new().name("lease".into()).spawn(move || runtime.block_on(keep(&kept, &asked)))?;
         Ok(Self { lease, vacuum, thread: Some(thread) })
     }
 

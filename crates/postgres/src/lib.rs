@@ -3,7 +3,7 @@
 //! A [`Candidate`] takes a group's [`Lease`] when it is free, and so gets the [`PostgresStore`]. A [`Snapshot`] reads
 //! a store that somebody else may hold.
 //!
-//! Every call blocks, so none of these but the lease may be used or dropped on a thread that runs async tasks.
+//! Every call blocks, so none of these but the lease may be used on a thread that runs async tasks.
 
 mod candidate;
 mod connection;
@@ -14,6 +14,7 @@ mod keeper;
 mod lease;
 mod pending;
 mod reading;
+mod runtime;
 mod schema;
 mod session;
 mod shelves;

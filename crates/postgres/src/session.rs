@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use tokio::runtime::Runtime;
 use tracing::{error, warn};
 
-use crate::connection::{Connection, runtime};
+use crate::connection::Connection;
 use crate::error::Result;
+use crate::runtime::Runtime;
 use crate::{Lease, schema};
 
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -25,7 +25,7 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn open(lease: Lease) -> Result<Self> {
-        let runtime = runtime()?;
+        let runtime = Runtime::new()?;
         let connection = Some(runtime.block_on(lease.while_held(lease.terms().connect()))?);
         Ok(Self { connection, lease, step: 0, begun_at: None, runtime })
     }

@@ -1,11 +1,11 @@
 //! Reads a store without its lease.
 
 use bytes::Bytes;
-use tokio::runtime::Runtime;
 use towline_store::{Change, Error, ListSummary, Page, Query, Store, Usage};
 
-use crate::connection::{Connection, runtime};
+use crate::connection::Connection;
 use crate::error::{PostgresError, Result};
+use crate::runtime::Runtime;
 use crate::shelves::Shelves;
 use crate::{PostgresUrl, reading, schema};
 
@@ -22,7 +22,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Fails with [`PostgresError::NoStore`] if the group has never been opened.
     pub fn open(url: &PostgresUrl) -> Result<Self> {
-        let runtime = runtime()?;
+        let runtime = Runtime::new()?;
         let (connection, rows) = runtime.block_on(async {
             let mut connection = Connection::open(url).await?;
             connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
