@@ -45,7 +45,10 @@ impl Checkpoint {
     /// Fills an empty state from the checkpoint at `extent`, and returns it with its epoch. The retired segments stay
     /// in the table, since the control file may point at an older checkpoint whose log runs through them.
     pub(super) fn load(state: &mut State<impl Disk>, extent: Extent) -> Result<(Self, u32)> {
-        let loaded = Self::read(state, extent)?;
+        state.log.segments.require(extent)?;
+        let mut record = vec![0; extent.bytes as usize];
+        state.log.segments.read(extent.address, &mut record)?;
+        let loaded = Self::parse(state, &record, extent.address);
         let segments = &mut state.log.segments;
         let (epoch, needed) = loaded.ok_or_else(|| segments.damaged(extent.address, "the checkpoint is unreadable"))?;
         for &(span, load) in &needed {
@@ -63,13 +66,10 @@ impl Checkpoint {
         Ok((Self { extent, retired: unlisted.map(|it| it.span).collect() }, epoch))
     }
 
-    /// Returns its epoch and the segments that it needs, unless it is unreadable, which may leave the state half filled.
-    pub(super) fn read(state: &mut State<impl Disk>, extent: Extent) -> Result<Option<(u32, Needs)>> {
-        state.log.segments.require(extent)?;
-        let mut record = vec![0; extent.bytes as usize];
-        state.log.segments.read(extent.address, &mut record)?;
-        let verified = state.log.salt.verify(&record, extent.address, Kind::Checkpoint);
-        Ok(verified.and_then(|(header, it)| Some((header.epoch, decode(state, it, extent.address).ok()?))))
+    /// Fills the state from a checkpoint's record, and returns its epoch and needs. A bad one may leave it half filled.
+    pub(super) fn parse(state: &mut State<impl Disk>, record: &[u8], address: u64) -> Option<(u32, Needs)> {
+        let (header, payload) = state.log.salt.verify(record, address, Kind::Checkpoint)?;
+        Some((header.epoch, decode(state, payload, address).ok()?))
     }
 
     /// Starts to point the control file, which has that name, at this checkpoint.

@@ -68,7 +68,7 @@ impl<D: Disk> Inspection<D> {
         let stated = inspection.take_control(control)?;
         let start = inspection.load_checkpoint(stated)?;
         inspection.note_gaps(start);
-        inspection.replay(start)?;
+        inspection.replay(start, stated)?;
         inspection.verify_index()?;
         Ok((inspection.state, inspection.flaws))
     }
@@ -143,12 +143,23 @@ impl<D: Disk> Inspection<D> {
     }
 
     fn try_checkpoint(&mut self, extent: Extent) -> Result<bool> {
-        let is_held = self.first_lacking(extent.into()).is_none();
-        let loaded = if is_held { Checkpoint::read(&mut self.state, extent)? } else { None };
-        let Some((epoch, needed)) = loaded else {
+        if self.first_lacking(extent.into()).is_some() {
+            return Ok(false);
+        }
+        // All else hangs on this record, and the log that led up to it may be gone, so it is worth mending.
+        let mut record = self.state.log.fetch(extent)?;
+        let was_mended = self.state.log.salt.mend(&mut record, extent.address, Kind::Checkpoint);
+        let Some((epoch, needed)) = Checkpoint::parse(&mut self.state, &record, extent.address) else {
             self.state.forget(self.options);
             return Ok(false);
         };
+        if was_mended {
+            self.note_damage(
+                extent.into(),
+                "the checkpoint has one flipped bit, which a salvage mends",
+                Loss::Messages,
+            )?;
+        }
         self.epoch = Some(epoch);
         for (span, _) in needed {
             if !self.lengths.contains_key(&span) {
@@ -168,9 +179,11 @@ impl<D: Disk> Inspection<D> {
     }
 
     /// Applies every commit from `address` on that is whole, and either follows a sound record or was synced.
-    fn replay(&mut self, mut address: u64) -> Result<()> {
+    fn replay(&mut self, mut address: u64, stated: Option<Extent>) -> Result<()> {
         let mut was_synced = None;
         loop {
+            // Only replay from an earlier checkpoint gets there, and the damage has been noted.
+            address = stated.filter(|it| it.address == address).map_or(address, Extent::end);
             let header = self.header(address)?;
             let span =
                 Span::from(header.map_or(Extent { address, bytes: HEADER_BYTES as u32 }, |it| it.extent(address)));

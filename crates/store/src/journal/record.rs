@@ -1,9 +1,14 @@
 //! The frame around everything in the log.
 
+use std::iter;
+
 use crate::codec::Source;
 
 pub(super) const HEADER_BYTES: usize = 20;
 pub(super) const MAX_PAYLOAD_BYTES: usize = 2 << 30;
+
+/// That of CRC-32, lowest bit first.
+const POLYNOMIAL: u32 = 0xEDB8_8320;
 
 /// What a record holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +104,6 @@ impl Salt {
     /// A salt that seals just as the one did that made `header` at `address`. Only 32 bits of a salt tell, and running
     /// the checksum backwards gives four bytes with the same effect.
     pub(super) fn behind(header: &[u8; HEADER_BYTES], address: u64) -> Self {
-        const POLYNOMIAL: u32 = 0xEDB8_8320;
         let [fields @ .., a, b, c, d] = *header;
         let mut state = !u32::from_le_bytes([a, b, c, d]);
         for &byte in [&[0; 8], &address.to_le_bytes(), &fields[..]].concat().iter().rev() {
@@ -120,6 +124,29 @@ impl Salt {
         let header = Header { kind, epoch: number()?, payload_bytes: number()?, payload_checksum: number()? };
         let is_sound = bytes.starts_with(&self.seal(header, address));
         (is_sound && header.payload_bytes as usize <= MAX_PAYLOAD_BYTES).then_some(header)
+    }
+
+    /// Flips the one bit that keeps `record` from being whole, and returns whether there was such a bit. Other damage
+    /// passes for that once in 2^32 times for each bit of the record, so no message may be mended.
+    pub(super) fn mend(self, record: &mut [u8], address: u64, kind: Kind) -> bool {
+        let suspects = match self.header(record, address) {
+            None => 0..8 * HEADER_BYTES.min(record.len()),
+            Some(header) => {
+                // What a flip does to the checksum depends only on its distance from the end.
+                let difference = header.payload_checksum ^ crc32fast::hash(&record[HEADER_BYTES..]);
+                let effects = iter::successors(Some(POLYNOMIAL), |it| Some(it >> 1 ^ ((it & 1) * POLYNOMIAL)));
+                let found = (8 * HEADER_BYTES..8 * record.len()).rev().zip(effects).find(|it| it.1 == difference);
+                found.map_or(0..0, |(bit, _)| bit..bit + 1)
+            }
+        };
+        for bit in suspects {
+            record[bit / 8] ^= 1 << (bit % 8);
+            if self.verify(record, address, kind).is_some() {
+                return true;
+            }
+            record[bit / 8] ^= 1 << (bit % 8);
+        }
+        false
     }
 
     /// The header and payload of `record`, if it is whole and of the expected kind.

@@ -173,6 +173,24 @@ fn a_lost_control_file_costs_nothing() {
 }
 
 #[test]
+fn a_checkpoint_is_mended_if_one_bit_has_flipped_and_else_gives_way_to_an_earlier_one() {
+    let sound = journal_with(60, true);
+    let (name, offset) = find_last(&sound, "CHKP");
+    for bit in (0..8 * 60).step_by(7) {
+        let disk = sound.fork(0);
+        disk.flip_bit(&name, offset + bit / 8, bit as u8 % 8);
+        let saved = salvage(&disk);
+        assert_eq!((saved_sequences(&saved), saved.losses), (numbers(0..60), vec![Loss::Messages]), "{bit}");
+    }
+    overwrite(&sound, &name, offset + 10, &[0; 30]);
+    let saved = salvage(&sound);
+    assert_eq!((saved_sequences(&saved), saved.losses), (numbers(0..60), vec![Loss::Writes]));
+
+    find(&sound, "CHKP").iter().for_each(|(name, offset)| overwrite(&sound, name, offset + 10, &[0; 12]));
+    assert_eq!(saved_sequences(&salvage(&sound)), numbers(0..60), "the commits alone will do");
+}
+
+#[test]
 fn a_segment_that_is_lost_or_cut_short_costs_only_its_own_messages() {
     for is_closed in [true, false] {
         let sound = journal_with(60, is_closed);
