@@ -1,7 +1,7 @@
 //! Goes through a store, and meets each message once however many entries hold it.
 //!
 //! A store does not say which entries share a message, and memory could not hold the answer. So a first pass sorts the
-//! entries by their message's digest, and then by the first entry with that digest. A second reads only those first ones.
+//! entries by their message's digest, and then by the first entry with that digest. A second reads only those.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

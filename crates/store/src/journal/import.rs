@@ -1,7 +1,7 @@
 //! Fills a new journal, all or nothing.
 //!
-//! Its control file has another name until it is complete. Segments beside such a file, and no real one, are no journal:
-//! whoever opens the folder next removes them.
+//! Its control file has another name until it is complete. Segments beside such a file, and no real one, are no
+//! journal: whoever opens the folder next removes them.
 
 use std::path::Path;
 
@@ -12,8 +12,8 @@ use super::{Journal, JournalOptions, Snapshot};
 use crate::{Disk, Error, RealDisk, Store};
 
 impl Journal {
-    /// Starts a journal in `folder` with what `fill` writes. The folder is made if need be, and must hold no entry and no
-    /// record. Unless this succeeds, it is as empty as before, even if the process is killed or the power is cut.
+    /// Starts a journal in `folder` with what `fill` writes. The folder is made if need be, and must hold no entry and
+    /// no record. Unless this succeeds, it is as empty as before, even if the process is killed or the power is cut.
     pub fn import<T, E: From<Error>>(folder: &Path, fill: impl FnOnce(&mut dyn Store) -> Result<T, E>) -> Result<T, E> {
         let traces = RealDisk::traces_to_come(folder);
         let mut disk = RealDisk::new(folder).map_err(unusable(folder))?;

@@ -148,7 +148,7 @@ impl<D: Disk> Segments<D> {
         self.span_at(address).filter(|&span| !self.has_file(span)).map_or(address, |gap| gap.end)
     }
 
-    /// Fails if a running journal has given up a pinned file within `span`, so that what looks like damage may be reuse.
+    /// Fails if a running journal has given up a pinned file within `span`, whose "damage" may then be reuse.
     pub(super) fn require_current(&self, span: Span) -> Result<()> {
         let touched = self.table[self.before(span.start).len()..].iter().take_while(|it| it.span.start < span.end);
         let mut names = touched.filter(|it| self.has_file(it.span)).map(|it| it.span.to_string());
