@@ -39,6 +39,12 @@ impl Api {
         parse(answer).unwrap_or_else(|cause| panic!("POST {path} failed: {cause}"))
     }
 
+    /// The status of the answer to a GET.
+    pub fn status(&self, path: &str) -> u16 {
+        let answer = self.agent.get(self.url() + path).call();
+        answer.unwrap_or_else(|cause| panic!("GET {path} failed: {cause}")).status().as_u16()
+    }
+
     /// Repeats a GET, through any failures, until its answer is as wanted. Returns that answer.
     #[track_caller]
     pub fn await_that(&self, path: &str, mut is_wanted: impl FnMut(&Value) -> bool) -> Value {

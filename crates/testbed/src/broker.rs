@@ -253,16 +253,42 @@ impl Broker {
 
     /// Kills it, if it runs, and starts it on the same port and data. Returns once it listens.
     pub fn restart(&self) {
+        self.launch();
+        self.await_log("listening for OpenWire");
+    }
+
+    /// As [`restart`](Self::restart), but returns at once, since it may stand by or refuse to start.
+    pub fn launch(&self) {
         self.kill();
         *self.running.lock() = Some(Process::start(self.setup.command()));
-        self.await_log("listening for OpenWire");
+    }
+
+    /// Sends SIGSTOP.
+    pub fn freeze(&self) {
+        self.signal(Signal::STOP);
+    }
+
+    /// Sends SIGCONT.
+    pub fn thaw(&self) {
+        self.signal(Signal::CONT);
+    }
+
+    /// Sends SIGTERM, and waits for it to end with success.
+    pub fn stop(&self) {
+        self.signal(Signal::TERM);
+        self.await_end().unwrap_or_else(|log| panic!("the broker failed:\n{log}"));
+    }
+
+    /// Waits for it to end by itself. If it fails, the error is its log.
+    pub fn await_end(&self) -> Result<(), String> {
+        self.running.lock().take().expect("the broker should be running").finish()
     }
 
     /// Replaces Towline's whole config file and sends SIGHUP. Returns whether the file was taken on.
     pub fn reload(&self, config: &str) -> bool {
         fs::write(self.setup.config_file(), config).unwrap();
         let seen = self.log().len();
-        kill_process(Pid::from_raw(self.process_id().cast_signed()).unwrap(), Signal::HUP).unwrap();
+        self.signal(Signal::HUP);
         self.running_log().await_any(seen, &["INFO reloaded", "the reload failed", "no config file"]);
         self.log()[seen..].contains("INFO reloaded")
     }
@@ -280,6 +306,10 @@ impl Broker {
     /// Waits until [`log`](Self::log) has `text`.
     pub fn await_log(&self, text: &str) {
         self.running_log().await_text(text);
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_raw(self.process_id().cast_signed()).unwrap(), signal).unwrap();
     }
 
     fn running_log(&self) -> Arc<Log> {

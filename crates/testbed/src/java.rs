@@ -51,6 +51,33 @@ pub fn differences(url: &str, queue: &str) -> Option<String> {
     samples(&["check", url, queue]).err()
 }
 
+/// A Java application that works until it is told to finish. It sends the numbers from 0 up to the queue `java.in`, and
+/// moves each from there to `java.out` in a transaction.
+pub struct Load(Process);
+
+impl Load {
+    /// Starts it on a URL, which is mostly a `failover:` one.
+    pub fn start(url: &str) -> Self {
+        let mut command = programs::classic("Load");
+        command.arg(url);
+        Self(Process::start(command))
+    }
+
+    /// Waits until it has had more sends and more commits confirmed than can have been under way.
+    pub fn await_progress(&self) {
+        for line in ["sending", "moving"].repeat(2) {
+            self.0.log.await_any(self.0.log.text().len(), &[line]);
+        }
+    }
+
+    /// Waits for it to end, which a message to the queue `java.finish` asks for. Returns how many numbers it sent.
+    pub fn finish(self) -> u64 {
+        let log = self.0.log.clone();
+        self.0.finish().unwrap_or_else(|cause| panic!("Java failed:\n{cause}"));
+        log.text().lines().find_map(|line| line.strip_prefix("sent ")?.parse().ok()).unwrap()
+    }
+}
+
 fn samples(arguments: &[&str]) -> Result<(), String> {
     let mut command = programs::classic("Samples");
     command.args(arguments);
