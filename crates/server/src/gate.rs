@@ -85,7 +85,7 @@ impl Gate {
         let (accounts, mut unproved) = (&admission.accounts, Vec::new());
         for (seat, standing) in &members {
             let Standing { login, user, .. } = &**standing;
-            match admission.subject(login).and_then(|subject| accounts.claim(login, subject.as_ref())) {
+            match admission.subject(login).and_then(|subject| accounts.claim(&login.credentials, subject.as_ref())) {
                 Ok(Claim::Proved(proved)) if proved == *user => {}
                 Ok(Claim::Named(name)) if Some(name) == user.as_ref() && accounts.passwords.contains_key(name) => {
                     unproved.push((seat, name, &login.credentials.password));

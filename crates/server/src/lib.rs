@@ -24,7 +24,7 @@ pub use fence::Fence;
 pub use gate::Admission;
 pub use limits::Limits;
 pub use listener::Listener;
-pub use login::{Accounts, HashError, PasswordHash, Subject, SubjectError};
+pub use login::{Accounts, Authenticator, HashError, PasswordHash, Subject, SubjectError};
 pub use openwire::Answerer;
 pub use server::{Server, Settings};
 pub use tls::{Authorities, ClientCertificates, ServerCertificate, Tls, TlsError};

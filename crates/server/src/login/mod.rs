@@ -1,5 +1,6 @@
 //! Users, and how a connection proves to be one.
 
+mod authenticator;
 mod password;
 mod subject;
 mod verifier;
@@ -11,6 +12,7 @@ use std::net::SocketAddr;
 use towline_broker::{Error, ErrorKind};
 use towline_message::Text;
 
+pub use self::authenticator::Authenticator;
 pub use self::password::{HashError, PasswordHash};
 pub use self::subject::{Subject, SubjectError};
 pub(crate) use self::verifier::Verifier;
@@ -87,17 +89,34 @@ impl Accounts {
         subject: Option<&Subject>,
         verifier: &Verifier,
     ) -> Result<Option<Text>, Error> {
-        match self.claim(login, subject)? {
+        self.prove(&login.credentials, subject, login.peer, verifier).await
+    }
+
+    async fn prove(
+        &self,
+        credentials: &Credentials,
+        subject: Option<&Subject>,
+        peer: SocketAddr,
+        verifier: &Verifier,
+    ) -> Result<Option<Text>, Error> {
+        match self.claim(credentials, subject)? {
             Claim::Proved(user) => Ok(user),
-            Claim::Named(name) => self.check_password(name, login, verifier).await.map(Some),
+            Claim::Named(name) => {
+                let password = credentials.password.clone().unwrap_or_default();
+                self.check_password(name, password, peer, verifier).await.map(Some)
+            }
         }
     }
 
-    pub(crate) fn claim<'a>(&self, login: &'a Login, subject: Option<&Subject>) -> Result<Claim<'a>, Error> {
+    pub(crate) fn claim<'a>(
+        &self,
+        credentials: &'a Credentials,
+        subject: Option<&Subject>,
+    ) -> Result<Claim<'a>, Error> {
         if self.is_empty() {
             return Ok(Claim::Proved(None));
         }
-        let named = login.credentials.user.as_ref().filter(|name| !name.is_empty());
+        let named = credentials.user.as_ref().filter(|name| !name.is_empty());
         let certified = subject.and_then(|subject| self.subjects.get(subject));
         if certified.is_some() && (named.is_none() || named == certified) {
             return Ok(Claim::Proved(certified.cloned()));
@@ -111,13 +130,19 @@ impl Accounts {
     }
 
     /// The name of an unknown user is never repeated, since it may be a password in the wrong field.
-    async fn check_password(&self, name: &Text, login: &Login, verifier: &Verifier) -> Result<Text, Error> {
-        let (password, origin) = (login.credentials.password.clone().unwrap_or_default(), Some(login.peer.ip().into()));
+    async fn check_password(
+        &self,
+        name: &Text,
+        password: Text,
+        peer: SocketAddr,
+        verifier: &Verifier,
+    ) -> Result<Text, Error> {
+        let origin = Some(peer.ip().into());
         if let Some((user, hash)) = self.passwords.get_key_value(name) {
             if verifier.verify(name, password, hash, origin).await {
                 return Ok(user.clone());
             }
-            tracing::warn!(peer = %login.peer, ?user, "wrong password");
+            tracing::warn!(%peer, ?user, "wrong password");
         } else if let Some(decoy) = verifier.decoy(name, self.passwords.values()) {
             verifier.verify(name, password, decoy, origin).await;
         }
