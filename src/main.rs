@@ -1,8 +1,10 @@
 //! The `towline` command.
 
+mod api;
 mod call;
 mod config;
 mod failure;
+mod federation;
 mod password;
 mod perf;
 mod progress;
@@ -13,7 +15,9 @@ mod send;
 mod serve;
 mod small_pages;
 mod stop;
+mod store;
 mod target;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -42,9 +46,15 @@ enum Command {
     Perf(perf::Options),
     /// Calls a method of a Dubbo service, and prints its result as JSON.
     Call(call::Options),
+    /// Shows, starts and stops the links of a running broker.
+    #[command(subcommand)]
+    Federation(federation::Command),
     /// Works on config files.
     #[command(subcommand)]
     Config(config::Command),
+    /// Checks, salvages, backs up and restores a broker's data.
+    #[command(subcommand)]
+    Store(store::Command),
     /// Prints the hash of a password, which it asks for or reads from standard input.
     HashPassword,
 }
@@ -66,7 +76,9 @@ fn main() -> ExitCode {
         Command::Receive(options) => receive::run(&options),
         Command::Perf(options) => perf::run(&options),
         Command::Call(options) => call::run(&options),
+        Command::Federation(command) => federation::run(&command),
         Command::Config(command) => config::run(&command),
+        Command::Store(command) => store::run(&command),
         Command::HashPassword => password::run(),
     };
     match outcome {

@@ -28,14 +28,8 @@ pub(crate) struct Target {
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration, help_heading = "Connection")]
     pub(crate) timeout: Duration,
 
-    /// The user to log in as.
-    #[arg(long, env = "TOWLINE_USER", value_name = "NAME", requires = "password", help_heading = "Connection")]
-    user: Option<String>,
-
-    /// The user's password. Other users of the machine can see a flag, but not the variable.
-    #[arg(long, env = "TOWLINE_PASSWORD", hide_env_values = true, allow_hyphen_values = true)]
-    #[arg(requires = "user", help_heading = "Connection")]
-    password: Option<String>,
+    #[command(flatten)]
+    login: Login,
 
     /// The JMS client id, which only one connection can have at a time.
     #[arg(long, value_name = "ID", help_heading = "Connection")]
@@ -54,10 +48,29 @@ pub(crate) struct Target {
     tls_key: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct Login {
+    /// The user to log in as.
+    #[arg(long, env = "TOWLINE_USER", value_name = "NAME", requires = "password", help_heading = "Connection")]
+    user: Option<String>,
+
+    /// The user's password. Other users of the machine can see a flag, but not the variable.
+    #[arg(long, env = "TOWLINE_PASSWORD", hide_env_values = true, allow_hyphen_values = true)]
+    #[arg(requires = "user", help_heading = "Connection")]
+    password: Option<String>,
+}
+
+impl Login {
+    /// The user and the password.
+    pub(crate) fn credentials(&self) -> Option<(&str, &str)> {
+        self.user.as_deref().zip(self.password.as_deref())
+    }
+}
+
 impl Target {
     pub(crate) fn options(&self) -> Result<ConnectOptions, Failure> {
         let mut options = ConnectOptions::new().timeout(self.timeout).tls(self.tls()?);
-        if let (Some(user), Some(password)) = (&self.user, &self.password) {
+        if let Some((user, password)) = self.login.credentials() {
             options = options.credentials(user, password);
         }
         if let Some(id) = &self.client_id {

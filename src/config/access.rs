@@ -54,7 +54,7 @@ pub(super) fn grants(file: &Table, accounts: &Accounts) -> Result<Option<Vec<Gra
     Ok(file.has("grant").then_some(grants))
 }
 
-fn groups<'a>(file: &Table<'a>, accounts: &Accounts) -> Result<Groups<'a>, Problem> {
+pub(super) fn groups<'a>(file: &Table<'a>, accounts: &Accounts) -> Result<Groups<'a>, Problem> {
     let Some(table) = file.table("groups")? else { return Ok(Groups::new()) };
     let users = BTreeSet::from_iter(accounts.passwords.keys().chain(accounts.subjects.values()).map(Text::as_str));
     let member = |name: &str| users.get(name).map(|&user| user.into()).ok_or_else(|| unknown("user", name, &users));
@@ -67,7 +67,7 @@ fn groups<'a>(file: &Table<'a>, accounts: &Accounts) -> Result<Groups<'a>, Probl
     table.keys().map(group).collect()
 }
 
-fn holders(grant: &Table, right: &str, groups: &Groups) -> Result<Users, Problem> {
+pub(super) fn holders(grant: &Table, right: &str, groups: &Groups) -> Result<Users, Problem> {
     let mut users = Users::default();
     grant.list(right, |name| {
         match (name, groups.get(name)) {
@@ -81,7 +81,7 @@ fn holders(grant: &Table, right: &str, groups: &Groups) -> Result<Users, Problem
     Ok(users)
 }
 
-fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a &'a str>) -> String {
+pub(super) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a &'a str>) -> String {
     let hint = likeliest(name, known.into_iter().copied()).map(|meant| format!("; did you mean {meant:?}?"));
     format!("there is no {what} {name:?}{}", hint.unwrap_or_default())
 }

@@ -28,6 +28,14 @@ pub(crate) struct Flags {
     #[arg(long, env = "TOWLINE_STOMP", value_name = "HOST:PORT", value_delimiter = ',', value_parser = values::address)]
     pub(super) stomp: Vec<SocketAddr>,
 
+    /// Where to serve the probes and the API [default, if no listener is named: 127.0.0.1:8161].
+    #[arg(long, env = "TOWLINE_HTTP", value_name = "HOST:PORT", value_delimiter = ',', value_parser = values::address)]
+    pub(super) http: Vec<SocketAddr>,
+
+    /// The host names under which HTTP takes changes, besides addresses and localhost.
+    #[arg(long, env = "TOWLINE_HTTP_HOSTS", value_name = "NAME", value_delimiter = ',', value_parser = values::host_name)]
+    pub(super) http_hosts: Vec<String>,
+
     /// Lets in clients with no login: beyond loopback when there are no users, or besides the users.
     #[arg(long, env = "TOWLINE_ALLOW_ANONYMOUS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]

@@ -1,4 +1,4 @@
-//! `openwire`, `stomp` and `[[tls-listener]]`.
+//! `openwire`, `stomp`, `http` and `[[tls-listener]]`.
 
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
@@ -12,12 +12,19 @@ use super::{Flags, values};
 
 const PROTOCOLS: [(&str, Protocol); 2] = [("openwire", Protocol::OpenWire), ("stomp", Protocol::Stomp)];
 const DEFAULT_PORTS: [u16; 2] = [61616, 61613];
+const DEFAULT_HTTP_PORT: u16 = 8161;
+
+/// The ports to open.
+pub(super) struct Ports {
+    pub(super) listeners: BTreeSet<Endpoint>,
+    pub(super) http: BTreeSet<SocketAddr>,
+}
 
 pub(super) fn read(
     file: &Table,
     flags: &Flags,
     accounts: &Accounts,
-) -> Result<(BTreeSet<Endpoint>, HashMap<Endpoint, Tls>), Problem> {
+) -> Result<(Ports, HashMap<Endpoint, Tls>), Problem> {
     let (mut listeners, mut certificates) = (BTreeSet::new(), HashMap::new());
     let mut add = |endpoint: Endpoint| {
         let clashes = |other: &&Endpoint| **other == endpoint || overlap(other.address, endpoint.address);
@@ -42,20 +49,42 @@ pub(super) fn read(
         let tls = Tls::new(own_certificate(&table)?, client_certificates(&table)?);
         certificates.insert(endpoint, tls.map_err(unusable(&table, "client-certificates"))?);
     }
-    if listeners.is_empty() {
+    let mut http = http(file, flags, &listeners)?;
+    if listeners.is_empty() && http.is_empty() {
         // A key that is there is an empty list, which asks for none.
         for ((_, protocol), port) in PROTOCOLS.into_iter().zip(DEFAULT_PORTS).filter(|((key, _), _)| !file.has(key)) {
             listeners.insert(Endpoint { protocol, address: (Ipv4Addr::LOCALHOST, port).into(), is_tls: false });
         }
+        if listeners.is_empty() {
+            return Err(file.blame("stomp", "a broker needs at least one listener"));
+        }
+        http.extend((!file.has("http")).then_some(SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_HTTP_PORT))));
     }
-    if listeners.is_empty() {
-        return Err(file.blame("stomp", "a broker needs at least one listener"));
+    Ok((Ports { listeners, http }, certificates))
+}
+
+/// Beyond loopback, HTTP needs no consent: without users it serves only the probes there.
+fn http(file: &Table, flags: &Flags, listeners: &BTreeSet<Endpoint>) -> Result<BTreeSet<SocketAddr>, Problem> {
+    let (written, mut http) = (file.list("http", values::address)?, BTreeSet::new());
+    for &address in if flags.http.is_empty() { &written } else { &flags.http } {
+        let listener = listeners.iter().find(|other| overlap(other.address, address)).map(Endpoint::to_string);
+        let twin = http.iter().find(|other| overlap(**other, address)).map(|other| format!("HTTP on {other}"));
+        if let Some(other) = listener.or(twin) {
+            let message = format!("HTTP on {address} cannot share its port with {other}");
+            return Err(if flags.http.is_empty() { file.blame("http", message) } else { Problem::new(None, message) });
+        }
+        http.insert(address);
     }
-    Ok((listeners, certificates))
+    Ok(http)
+}
+
+pub(super) fn http_hosts(file: &Table, flags: &Flags) -> Result<Vec<String>, Problem> {
+    let written = file.list("http-hosts", values::host_name)?;
+    Ok(if flags.http_hosts.is_empty() { written } else { flags.http_hosts.clone() })
 }
 
 /// `0.0.0.0` takes its port on every IPv4 address, and `[::]` on those of both kinds.
-fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
+pub(super) fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
     let [one_ip, other_ip] = [one, other].map(|address| address.ip().to_canonical());
     let covers = |wide: IpAddr, ip: IpAddr| wide == ip || (wide.is_unspecified() && (wide.is_ipv6() || ip.is_ipv4()));
     one.port() == other.port() && one.port() != 0 && (covers(one_ip, other_ip) || covers(other_ip, one_ip))

@@ -3,6 +3,7 @@
 //! A new section takes its keys in [`schema`], a reader like those of the other modules, and a line in [`assemble`].
 
 mod access;
+mod federation;
 mod flags;
 mod forwarding;
 mod limits;
@@ -40,6 +41,8 @@ pub(crate) struct Setup {
     pub(crate) registry: Registry,
     pub(crate) rules: Rules,
     pub(crate) admission: Admission,
+    pub(crate) http_hosts: Vec<String>,
+    pub(crate) federation: towline_federation::Settings,
 }
 
 #[derive(clap::Subcommand)]
@@ -75,8 +78,8 @@ fn parse(text: &str, path: &Path, flags: &Flags, lookup: variables::Lookup) -> R
 
 fn assemble(file: &Table, flags: &Flags) -> Result<Setup, Problem> {
     let accounts = access::accounts(file, flags)?;
-    let (listeners, tls) = listeners::read(file, flags, &accounts)?;
-    let startup = Startup::read(file, flags, listeners)?;
+    let (ports, tls) = listeners::read(file, flags, &accounts)?;
+    let startup = Startup::read(file, flags, ports)?;
     let (server_limits, limits) = limits::read(file)?;
     let rules = Rules {
         limits,
@@ -88,7 +91,10 @@ fn assemble(file: &Table, flags: &Flags) -> Result<Setup, Problem> {
         stamp_user_id: file.get("stamp-user-id", values::boolean)?.unwrap_or(!accounts.is_empty()),
     };
     let registry = startup.registry(file, flags)?;
-    Ok(Setup { startup, registry, rules, admission: Admission { limits: server_limits, accounts, tls } })
+    let federation = federation::read(file, &startup.listeners, &rules.virtual_topics, &accounts)?;
+    let (http_hosts, admission) =
+        (listeners::http_hosts(file, flags)?, Admission { limits: server_limits, accounts, tls });
+    Ok(Setup { startup, registry, rules, admission, http_hosts, federation })
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

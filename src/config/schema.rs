@@ -1,5 +1,7 @@
 //! Every key of the config file. Files depend on these names, so none may ever change.
 
+use super::federation;
+
 /// Each table by its header, and its keys. The keys of `groups` are the user's own.
 pub(super) const TABLES: &[(&str, &[&str])] = &[
     (
@@ -9,6 +11,8 @@ pub(super) const TABLES: &[(&str, &[&str])] = &[
             "data",
             "openwire",
             "stomp",
+            "http",
+            "http-hosts",
             "announce",
             "rebalance",
             "registry",
@@ -28,6 +32,8 @@ pub(super) const TABLES: &[(&str, &[&str])] = &[
             "policy",
             "virtual-topic",
             "composite",
+            "federation",
+            "downstream-grant",
         ],
     ),
     (
@@ -95,16 +101,22 @@ pub(super) const TABLES: &[(&str, &[&str])] = &[
     ("composite.forward", &["destination", "selector"]),
 ];
 
+fn tables() -> impl Iterator<Item = &'static (&'static str, &'static [&'static str])> {
+    TABLES.iter().chain(federation::schema::TABLES)
+}
+
 pub(super) fn keys(table: &str) -> Option<&'static [&'static str]> {
-    TABLES.iter().find(|(name, _)| *name == table).map(|(_, keys)| *keys)
+    tables().find(|(name, _)| *name == table).map(|(_, keys)| *keys)
 }
 
 /// The first table that has this key.
 pub(super) fn home(key: &str) -> Option<&'static str> {
-    TABLES.iter().find(|(_, keys)| keys.contains(&key)).map(|(name, _)| *name)
+    tables().find(|(_, keys)| keys.contains(&key)).map(|(name, _)| *name)
 }
 
 /// Whether a key's value may be or hold a password.
 pub(super) fn is_secret(key: &str) -> bool {
-    key.contains("password") || ["user", "tls-listener", "registry"].contains(&key)
+    key.contains("password")
+        || ["user", "tls-listener", "registry"].contains(&key)
+        || federation::schema::SECRETS.contains(&key)
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use towline_broker::{Config, Rules};
 use towline_message::Text;
-use towline_server::{Endpoint, Protocol, Settings};
+use towline_server::{Answerer, Endpoint, Protocol, Settings};
 
+use super::listeners::Ports;
 use super::problem::Problem;
 use super::table::Table;
 use super::{Flags, Setup, listeners, values};
@@ -19,6 +21,7 @@ pub(crate) struct Startup {
     pub(crate) name: Text,
     pub(crate) data: PathBuf,
     pub(crate) listeners: BTreeSet<Endpoint>,
+    pub(crate) http: BTreeSet<SocketAddr>,
     announce: Vec<String>,
     rebalance: bool,
     registry: Option<String>,
@@ -30,7 +33,7 @@ pub(crate) struct Startup {
 }
 
 impl Startup {
-    pub(super) fn read(file: &Table, flags: &Flags, listeners: BTreeSet<Endpoint>) -> Result<Self, Problem> {
+    pub(super) fn read(file: &Table, flags: &Flags, Ports { listeners, http }: Ports) -> Result<Self, Problem> {
         let default = Config::default();
         let text = |key| file.get(key, |text| Ok::<_, Infallible>(text.to_owned()));
         let announce = file.list("announce", values::broker_url)?;
@@ -38,6 +41,7 @@ impl Startup {
             name: flags.name.clone().or(file.get("name", values::name)?).unwrap_or(default.name),
             data: flags.data.clone().or(file.path("data")?).unwrap_or("data".into()),
             listeners,
+            http,
             announce: if flags.announce.is_empty() { announce } else { flags.announce.clone() },
             rebalance: flags.rebalance.or(file.get("rebalance", values::boolean)?).unwrap_or(false),
             registry: flags.registry.registry.clone().or(text("registry")?),
@@ -62,8 +66,9 @@ impl Startup {
         // A certificate names a host rather than an address, so a TLS listener is announced only by `advertise`.
         let openwire = self.listeners.iter().filter(|listener| listener.protocol == Protocol::OpenWire);
         let listener = openwire.filter(|listener| !listener.is_tls || self.advertise.is_some()).min();
-        let checked = match listener.or(self.listeners.first().filter(|_| self.registry.is_none())) {
+        let checked = match listener {
             Some(listener) => options.check(listener.address),
+            None if self.registry.is_none() => options.check((Ipv4Addr::LOCALHOST, 0).into()),
             None => Err("--registry needs an OpenWire listener, and --advertise if that speaks TLS".into()),
         };
         checked.map_err(|message| {
@@ -88,8 +93,8 @@ impl Startup {
         }
     }
 
-    pub(crate) fn server(&self) -> Settings {
-        Settings { name: self.name.clone(), announce: self.announce.clone(), rebalance: self.rebalance, links: None }
+    pub(crate) fn server(&self, links: Option<Answerer>) -> Settings {
+        Settings { name: self.name.clone(), announce: self.announce.clone(), rebalance: self.rebalance, links }
     }
 
     /// Checks that a broker which started with this may take on `setup`, and returns the keys that must wait.
@@ -101,6 +106,7 @@ impl Startup {
         let others = [
             ("name", self.name != other.name),
             ("data", self.data != other.data),
+            ("http", self.http != other.http),
             ("announce", self.announce != other.announce),
             ("rebalance", self.rebalance != other.rebalance),
             ("registry", self.registry != other.registry),

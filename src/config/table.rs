@@ -76,6 +76,11 @@ impl<'a> Table<'a> {
         Some(self.list(key, parse)?).filter(|list| !list.is_empty()).ok_or_else(|| self.lacks(key))
     }
 
+    /// A value as TOML has it, where its type counts.
+    pub(super) fn literal(&self, key: &str) -> Option<&'a DeValue<'a>> {
+        self.value(key).map(Spanned::get_ref)
+    }
+
     /// A relative path starts from the config file's folder.
     pub(super) fn path(&self, key: &str) -> Result<Option<PathBuf>, Problem> {
         self.get(key, |text| if text.is_empty() { Err("give a path") } else { Ok(self.context.folder.join(text)) })

@@ -68,6 +68,15 @@ pub(super) fn address(text: &str) -> io::Result<SocketAddr> {
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| io::Error::other("the host has no address"))
 }
 
+/// In lower case, and without the root's dot.
+pub(super) fn host_name(text: &str) -> Result<String, &'static str> {
+    let name = text.strip_suffix('.').unwrap_or(text);
+    let is_label =
+        |label: &str| !label.is_empty() && label.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+    let name = name.split('.').all(is_label).then(|| name.to_ascii_lowercase());
+    name.ok_or("give a host's name, with no scheme, port or wildcard, as in broker.example.com")
+}
+
 pub(super) fn broker_url(text: &str) -> Result<String, UriError> {
     text.trim().parse::<Uri>()?.host_and_port()?;
     Ok(text.trim().to_owned())

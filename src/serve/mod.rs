@@ -1,19 +1,24 @@
 //! `towline serve`.
 
+mod http_access;
 mod open_files;
 mod reload;
 
 use std::net::SocketAddr;
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{io, thread};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
+use towline_admin::{Admin, Backend};
 use towline_broker::{Broker, Clock};
-use towline_server::{Endpoint, Listener, Server};
+use towline_federation::Manager;
+use towline_server::{Answerer, Authenticator, Endpoint, Listener, Server};
 use towline_store::Journal;
 
+use self::http_access::HttpAccess;
 use self::reload::Reloader;
 use crate::config::{self, Flags, Setup};
 use crate::failure::Failure;
@@ -32,7 +37,7 @@ pub(crate) struct Options {
 impl Options {
     fn load(&self) -> Result<Setup, Failure> {
         let mut setup = config::load(self.config.as_deref(), &self.flags)?;
-        open_files::fit(&mut setup.admission.limits);
+        open_files::fit(&mut setup.admission.limits, setup.startup.http.len());
         Ok(setup)
     }
 }
@@ -60,35 +65,60 @@ pub(crate) fn run(options: &Options, small_pages: Option<SmallPages>) -> Result<
 }
 
 async fn serve(options: &Options, setup: Setup, small_pages: Option<SmallPages>) -> Result<(), Error> {
-    let Setup { startup, mut registry, rules, admission } = setup;
+    let authenticator = Arc::new(Authenticator::default());
+    let mut admin = Admin::new(HttpAccess::new(&setup, &authenticator));
+    let Setup { startup, mut registry, rules, admission, federation: links, .. } = setup;
     // From here on a SIGHUP waits its turn, even during a long recovery.
     let hangups = signal(SignalKind::hangup())?;
     let cannot_listen = |endpoint: Endpoint| move |error| Error::Listen(endpoint.address, error);
     let bind = |&endpoint| Listener::bind(endpoint).map_err(cannot_listen(endpoint));
     let listeners = startup.listeners.iter().map(bind).collect::<Result<Vec<_>, _>>()?;
+    // The probes answer from here on, however long recovery takes.
+    for &address in &startup.http {
+        admin.listen(address).await.map_err(|error| Error::Listen(address, error))?;
+    }
+    if listeners.is_empty() {
+        tracing::warn!("no client can connect: only HTTP is named, so no other listener opens");
+    }
     registry.connect().await?;
     let journal = Journal::open(&startup.data).map_err(Error::Open)?;
     let (broker, committer) =
         Broker::open(startup.broker(rules), Clock::system(), Box::new(journal)).map_err(Error::Open)?;
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut server = Server::new(broker.clone(), startup.server(), admission);
-    // OpenWire's ports open last, so that a script which waits for one finds all the others open.
-    for (listener, &endpoint) in listeners.into_iter().zip(&startup.listeners).rev() {
-        server.listen(listener).map_err(cannot_listen(endpoint))?;
-    }
+    let federation = Manager::new(broker.clone());
+    federation.apply(links);
+    let mut server = Server::new(broker.clone(), startup.server(Some(answerer(federation.clone()))), admission);
+    let attachment = admin.attach(Backend { broker: broker.clone(), federation: federation.clone() }, || {
+        // OpenWire's ports open last, so that a script which waits for one finds all the others open.
+        for (listener, &endpoint) in listeners.into_iter().zip(&startup.listeners).rev() {
+            server.listen(listener).map_err(cannot_listen(endpoint))?;
+        }
+        federation.start();
+        Ok::<_, Error>(())
+    })?;
     let (report, mut committed) = oneshot::channel();
     thread::Builder::new().name("committer".into()).spawn(move || report.send(committer.run()))?;
     registry.announce(&startup.name).await?;
     drop(small_pages);
 
-    let reloader = Reloader { options, startup: &startup, broker: &broker, server: &server };
+    let reloader = Reloader {
+        options,
+        startup: &startup,
+        broker: &broker,
+        server: &server,
+        federation: &federation,
+        admin: &admin,
+        authenticator: &authenticator,
+    };
     let outcome = tokio::select! {
         failed = &mut committed => failed,
         never = reloader.run(hangups) => match never {},
         () = async { tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} } } => {
             tracing::info!("stopping");
+            drop(attachment);
             registry.withdraw().await;
+            federation.stop().await;
             server.stop().await;
             broker.stop();
             committed.await
@@ -97,4 +127,8 @@ async fn serve(options: &Options, setup: Setup, small_pages: Option<SmallPages>)
     outcome.map_err(io::Error::other)?.map_err(Error::Store)?;
     tracing::info!("stopped");
     Ok(())
+}
+
+fn answerer(federation: Manager) -> Answerer {
+    Answerer::new(move |who, question| federation.answer(who, question))
 }

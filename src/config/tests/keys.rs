@@ -34,7 +34,7 @@ fn top_level_keys_yield_to_their_flags() {
         let (
             Config { name, memory_limit_bytes, store_limit_bytes, transaction_limit_bytes, duplicate_window, .. },
             server,
-        ) = (startup.broker(Rules::default()), startup.server());
+        ) = (startup.broker(Rules::default()), startup.server(None));
         let mebibytes = [memory_limit_bytes, store_limit_bytes as usize, transaction_limit_bytes].map(|it| it >> 20);
         format!(
             "{name} {:?} {mebibytes:?} {duplicate_window:?} {:?} {}",

@@ -23,7 +23,7 @@ fn variable(name: &str) -> Result<String, VarError> {
     }
 }
 
-fn load_in(folder: &Path, text: &str, flags: &[&str]) -> Result<Setup, String> {
+pub(super) fn load_in(folder: &Path, text: &str, flags: &[&str]) -> Result<Setup, String> {
     #[derive(Parser)]
     struct Line {
         #[command(flatten)]
@@ -32,12 +32,19 @@ fn load_in(folder: &Path, text: &str, flags: &[&str]) -> Result<Setup, String> {
     parse(text, &folder.join("towline.toml"), &Line::parse_from([&["serve"], flags].concat()).flags, &variable)
 }
 
-fn load(text: &str, flags: &[&str]) -> Result<Setup, String> {
+pub(super) fn load(text: &str, flags: &[&str]) -> Result<Setup, String> {
     load_in(Path::new("etc"), text, flags)
 }
 
+pub(super) fn assert_blames_last_line(problem: Option<String>, text: &str, cause: &str) {
+    let problem = problem.unwrap_or_else(|| panic!("{text:?} was accepted"));
+    let place = format!("towline.toml:{}:", text.lines().count());
+    assert!(problem.contains(cause) && problem.contains(&place), "{text:?} gave\n{problem}");
+}
+
 fn listeners(setup: &Setup) -> Vec<String> {
-    setup.startup.listeners.iter().map(ToString::to_string).collect()
+    let http = setup.startup.http.iter().map(|address| format!("HTTP on {address}"));
+    setup.startup.listeners.iter().map(ToString::to_string).chain(http).collect()
 }
 
 fn examples(page: &str) -> impl Iterator<Item = &str> {
@@ -78,8 +85,9 @@ fn the_manual_has_every_key_and_every_flag_is_one() {
 #[test]
 fn only_the_named_listeners_open() {
     let open = |text, flags| listeners(&load(text, flags).unwrap());
-    assert_eq!(open("", &[]), ["OpenWire on 127.0.0.1:61616", "STOMP on 127.0.0.1:61613"]);
-    assert_eq!(open("stomp = []", &[]), ["OpenWire on 127.0.0.1:61616"]);
+    assert_eq!(open("", &[]), ["OpenWire on 127.0.0.1:61616", "STOMP on 127.0.0.1:61613", "HTTP on 127.0.0.1:8161"]);
+    assert_eq!(open("stomp = []\nhttp = []", &[]), ["OpenWire on 127.0.0.1:61616"]);
+    assert_eq!(open("http = '127.0.0.1:1'", &["--http", "0.0.0.0:2"]), ["HTTP on 0.0.0.0:2"]);
     assert_eq!(open("openwire = ['0.0.0.0:1', '[::1]:1']", &["--allow-anonymous"]).len(), 2);
     assert_eq!(open("", &["--stomp", "[::1]:1"]), ["STOMP on [::1]:1"]);
     assert_eq!(
@@ -105,5 +113,8 @@ fn the_network_needs_users_or_a_named_consent_also_after_a_reload() {
 
     let running = load(&format!("{open}{user}"), &[]).unwrap().startup;
     assert!(running.reload_as(&load("", &[]).unwrap()).unwrap_err().contains("STOMP on 0.0.0.0:1"));
-    assert_eq!(running.reload_as(&load(user, &["--name", "b"]).unwrap()).unwrap(), ["name", "openwire", "stomp"]);
+    assert_eq!(
+        running.reload_as(&load(user, &["--name", "b"]).unwrap()).unwrap(),
+        ["http", "name", "openwire", "stomp"]
+    );
 }

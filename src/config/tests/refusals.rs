@@ -1,6 +1,6 @@
 use towline_testbed::Certificates;
 
-use super::{HASH, REFERENCE, load, load_in};
+use super::{HASH, REFERENCE, assert_blames_last_line, load, load_in};
 
 /// In each text, the last line is the wrong one.
 const WRONG: &[(&str, &str)] = &[
@@ -11,7 +11,9 @@ const WRONG: &[(&str, &str)] = &[
     ("max-connections = 5", "belongs in the table `limits`"),
     ("[limits]\nstomp = '127.0.0.1:1'", "belongs at the top"),
     ("[[user]]\nname = 'a'\npassword = 'x'", "did you mean `password-hash`?"),
-    ("[[federation]]", "unknown key `federation`"),
+    ("openwire = '127.0.0.1:1'\nhttp = '0.0.0.0:1'", "cannot share its port with OpenWire"),
+    ("http = ['127.0.0.1:1', '[::]:1']", "cannot share its port with HTTP"),
+    ("http-hosts = 'broker:8161'", "no scheme, port or wildcard"),
     ("name = 'a'\nname = 'b'", "duplicate key"),
     ("# é\nname = \"east", "invalid basic string"),
     ("name = ['a']", "expected a single value"),
@@ -56,12 +58,6 @@ const WRONG: &[(&str, &str)] = &[
     ("[[composite]]\ndestination = 'a'\nforward = { destination = 'b', selector = 'a >' }", "wrong `selector`"),
     ("[[composite]]\ndestination = '>'\nforward.destination = 'b'\n[[composite]]\ndestination = 'a'", "covers it"),
 ];
-
-fn assert_blames_last_line(problem: Option<String>, text: &str, cause: &str) {
-    let problem = problem.unwrap_or_else(|| panic!("{text:?} was accepted"));
-    let place = format!("towline.toml:{}:", text.lines().count());
-    assert!(problem.contains(cause) && problem.contains(&place), "{text:?} gave\n{problem}");
-}
 
 #[test]
 fn a_mistake_is_shown_at_its_line() {
