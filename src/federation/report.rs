@@ -93,7 +93,10 @@ mod tests {
             "peer": or("west-1"), "connections": 2, "counts": counts, "stranded": 3, "batches_in_doubt": 0,
             "demand": [
                 { "destination": or("queue://orders.new"), "selector": or("region = 'eu'"), "open": true },
-                { "destination": "topic://news", "subscription": or("desk/all"), "open": false, "error": or("it is in use") },
+                {
+                    "destination": "topic://news", "subscription": or("desk/all"),
+                    "open": false, "error": or("it is in use"),
+                },
             ],
             "last_error": { "at_ms": 1000, "cause": or("the connection was reset") },
         }]);

@@ -1,5 +1,7 @@
 //! Policies that are each sound, but together would double messages or send them round for ever.
 
+use std::mem::discriminant;
+
 use towline_broker::VirtualTopic;
 use towline_federation::{Policy, PolicyKind, Role};
 use towline_message::{Destination, Text};
@@ -65,16 +67,24 @@ impl<'a> Use<'a> {
 fn check_doubling(topics: Use, queues: Use, rule: &VirtualTopic) -> Result<(), Problem> {
     let prefix_segments = rule.prefix.matches('.').count();
     let source = |queue: Destination| queue.name.splitn(prefix_segments + 1, '.').nth(prefix_segments).map(Text::from);
+    let consumers_of = |topic: &Text| Destination::queue(format!("{}{topic}", rule.prefix));
+    // Most policies take no consumer queue, and need not be held against each topic.
+    if queues.share(&consumers_of(&rule.topics)).next().is_none() {
+        return Ok(());
+    }
     for topic in topics.share(&Destination::topic(rule.topics.clone())) {
-        let consumers = Destination::queue(format!("{}{}", rule.prefix, topic.name));
+        let consumers = consumers_of(&topic.name);
         let mut sources = queues.share(&consumers).filter_map(source).map(Destination::topic);
         if sources.any(|source| topics.share(&source).next().is_some()) {
+            let carriers = if std::ptr::eq(topics.entry, queues.entry) {
+                topics.link()
+            } else {
+                format!("{} and {}", topics.link(), queues.link())
+            };
             let message = format!(
-                "{} carries the consumer queues of the virtual topic {:?}, and {} the topic itself, \
+                "the virtual topic {:?} and its consumer queues both cross by {carriers}, \
                  so each message would arrive twice",
-                queues.link(),
                 topic.name,
-                topics.link(),
             );
             return Err(queues.entry.table.blame("policies", message).help(format_args!(
                 "exclude {:?} in the policy {:?}, or {:?} in the policy {:?}",
@@ -90,7 +100,9 @@ fn check_doubling(topics: Use, queues: Use, rule: &VirtualTopic) -> Result<(), P
 
 /// Neither link waits for a consumer, so nothing would come to rest.
 fn check_circling(inward: Use, outward: Use) -> Result<(), Problem> {
-    if !inward.policy().drain || !(outward.entry.link.role == Role::Push || outward.policy().drain) {
+    let sends_everything = outward.entry.link.role == Role::Push || outward.policy().drain;
+    let is_same_kind = discriminant(&inward.policy().kind) == discriminant(&outward.policy().kind);
+    if !(inward.policy().drain && sends_everything && is_same_kind) {
         return Ok(());
     }
     let pushed = inward.policy().include.iter().flat_map(|include| outward.share(include));
