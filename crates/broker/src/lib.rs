@@ -31,7 +31,7 @@ mod schedule;
 pub use advisory::Subject;
 pub use branches::Xid;
 pub use broker::Broker;
-pub use client::{Audience, Client, Flow, Handover, Import, Pull, Subscribe, TransactionId};
+pub use client::{Audience, Client, Flow, Handover, Import, Pull, Spared, Subscribe, TransactionId};
 pub use committer::Committer;
 pub use config::{Clock, Config};
 pub use consumer::{Ack, AckKind, LastDelivered};

@@ -17,7 +17,7 @@ use crate::outbox::Receipt;
 use crate::queue::resident_bytes;
 
 /// A link's part of some batches, which is stored in one write.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Handover {
     /// The messages that come in.
     pub imports: Vec<Import>,
@@ -28,7 +28,6 @@ pub struct Handover {
 }
 
 /// A message from another broker. It is due, so it is never scheduled, and it is never taken for a repeat.
-#[derive(Debug)]
 pub struct Import {
     /// The message, addressed as it is to be here.
     pub message: Message,
@@ -39,16 +38,27 @@ pub struct Import {
 }
 
 /// Who gets an [`Import`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Audience {
     /// Those who would get a send.
     All,
-    /// The same, but no application's durable subscription that collects from any of these patterns.
-    Sparing(Arc<[Destination]>),
+    /// The same, but for some applications' durable subscriptions.
+    Sparing(Spared),
     /// This durable subscription alone, if it still exists.
     Only(Arc<Subscription>),
     /// The dead-letter queue, for this cause.
     DeadLetters(Text),
+}
+
+/// Tells by its topic whether a subscription is spared.
+#[derive(Clone)]
+pub struct Spared(Arc<dyn Fn(&Destination) -> bool + std::marker::Send + Sync>);
+
+impl Spared {
+    /// Spares those for which `is_spared` holds.
+    pub fn new(is_spared: impl Fn(&Destination) -> bool + std::marker::Send + Sync + 'static) -> Self {
+        Self(Arc::new(is_spared))
+    }
 }
 
 impl Client {
@@ -99,21 +109,21 @@ impl Client {
 
     fn address_imports(&mut self, imports: Vec<Import>, bytes: usize) -> Vec<Send> {
         let (now, spill) = (self.now(), bytes > resident_bytes(&self.shared.memory));
-        let mut sparing: Vec<(usize, Arc<[Destination]>)> = Vec::new();
+        let mut sparing: Vec<(usize, Spared)> = Vec::new();
         let mut sends = Vec::with_capacity(imports.len());
         for Import { message, is_redelivery, audience } in imports {
             let message = Arc::new(Message { arrival: now, ..message });
             let mut parcels = self.address_import(&message, &audience, spill);
             parcels.iter_mut().for_each(|parcel| parcel.redeliveries = is_redelivery.into());
-            if let Audience::Sparing(patterns) = audience {
-                sparing.push((sends.len(), patterns));
+            if let Audience::Sparing(spared) = audience {
+                sparing.push((sends.len(), spared));
             }
             sends.push(Send { parcels, stamp: None, receipt: Receipt::None });
         }
         // Looked up last, so that a subscription which was made meanwhile is spared too.
-        for run in sparing.chunk_by(|one, next| Arc::ptr_eq(&one.1, &next.1)) {
+        for run in sparing.chunk_by(|one, next| Arc::ptr_eq(&one.1.0, &next.1.0)) {
             let directory = self.shared.directory.read();
-            let spared = crate::HashSet::from_iter(directory.subscriptions_to(&run[0].1).map(|queue| queue.list));
+            let spared = crate::HashSet::from_iter(directory.subscriptions_to(&*run[0].1.0).map(|queue| queue.list));
             for (index, _) in run {
                 let parcels = sends[*index].parcels.iter_mut();
                 parcels.for_each(|parcel| parcel.targets.retain(|target| !spared.contains(&target.queue.list)));

@@ -15,7 +15,7 @@ use towline_message::{ConsumerId, Destination, Millis, ProducerId, Text};
 
 pub use self::consume::{Pull, Subscribe};
 use self::hold::{Hold, Step};
-pub use self::link::{Audience, Handover, Import};
+pub use self::link::{Audience, Handover, Import, Spared};
 pub(crate) use self::produce::Producer;
 pub(crate) use self::transaction::Transaction;
 pub use self::transaction::TransactionId;

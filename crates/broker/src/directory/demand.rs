@@ -42,11 +42,10 @@ impl Directory {
         self.queues.get(destination).cloned()
     }
 
-    /// The backlogs of applications' durable subscriptions that collect from any of these patterns.
-    pub(crate) fn subscriptions_to(&self, patterns: &[Destination]) -> impl Iterator<Item = &Arc<Queue>> {
-        let is_covered = |member: &Destination| patterns.iter().any(|pattern| pattern.overlaps(member));
+    /// The backlogs of the applications' durable subscriptions to such topics.
+    pub(crate) fn subscriptions_to(&self, is_such: impl Fn(&Destination) -> bool) -> impl Iterator<Item = &Arc<Queue>> {
         let applications = self.durable.values().filter(|durable| durable.relay.is_none());
-        applications.filter(move |durable| durable.terms.topic.members().iter().any(is_covered)).map(|it| &it.queue)
+        applications.filter(move |durable| is_such(&durable.terms.topic)).map(|durable| &durable.queue)
     }
 }
 

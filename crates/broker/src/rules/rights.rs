@@ -36,6 +36,13 @@ pub struct Users {
     pub names: BTreeSet<Text>,
 }
 
+impl Users {
+    /// Whether this connection's user is one of them.
+    pub fn contains(&self, who: &Identity) -> bool {
+        self.everyone || who.user.as_ref().map_or(self.anonymous, |user| self.names.contains(user))
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Right {
     Read,
@@ -50,7 +57,7 @@ impl Grant {
             Right::Write => &self.write,
             Right::Admin => &self.admin,
         };
-        users.everyone || who.user.as_ref().map_or(users.anonymous, |user| users.names.contains(user))
+        users.contains(who)
     }
 }
 
