@@ -20,6 +20,9 @@ use crate::orders::{Context, Orders};
 /// A URL may limit its attempts, but a link never gives up: it starts over after this long.
 const REST: Duration = Duration::from_secs(5);
 
+/// A dial that has had no answer for this long shows in the status.
+const SLOW_DIAL: Duration = Duration::from_secs(5);
+
 /// Returns once the channel has carried out an order to end.
 pub(crate) async fn run(
     context: &Arc<Context>,
@@ -30,7 +33,7 @@ pub(crate) async fn run(
     let first = (orders.borrow_and_update().clone(), demand.borrow_and_update().clone());
     let mut channel = Channel::open(context.clone(), key.clone(), first.0, first.1).await;
     let bell = channel.bell();
-    let mut line = Line { context, dialled: None, rest_until: None };
+    let mut line = Line { context, dialled: None, rest_until: None, down_since: None };
     loop {
         let now = Instant::now();
         channel.turn(now);
@@ -55,6 +58,7 @@ struct Line<'a> {
     context: &'a Context,
     dialled: Option<(Remote, Failover<Frame>)>,
     rest_until: Option<Instant>,
+    down_since: Option<Instant>,
 }
 
 impl Line<'_> {
@@ -77,7 +81,13 @@ impl Line<'_> {
                 Err(error) => self.give_up(channel, &error.to_string()),
             }
         }
-        if let Some(outage) = self.dialled.as_ref().and_then(|(_, failover)| failover.outage()) {
+        let Some(outage) = self.dialled.as_ref().and_then(|(_, failover)| failover.outage()) else {
+            self.down_since = None;
+            return;
+        };
+        // An attempt that is under way is reported as timed out too.
+        let is_refused = outage.attempts().iter().any(|(_, cause)| cause.kind() != ErrorKind::TimedOut);
+        if now - *self.down_since.get_or_insert(now) >= SLOW_DIAL || is_refused {
             channel.note_outage(&outage);
         }
     }

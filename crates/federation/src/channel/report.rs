@@ -17,7 +17,7 @@ const MAX_CAUSE_BYTES: usize = 1000;
 impl Channel {
     /// Tells why no connection has been made.
     pub(crate) fn note_outage(&self, outage: &Error) {
-        if self.visit.is_none() && !outage.attempts().is_empty() {
+        if self.visit.is_none() {
             self.blame_all(&outage.to_string());
         }
     }
