@@ -77,6 +77,18 @@ impl ChannelKey {
     }
 }
 
+/// The name of a mirror on Classic, where only the connection whose id starts a temporary destination's name may
+/// consume from it.
+pub(crate) fn alias(connection_id: &str, temporary: &Destination) -> Destination {
+    Destination { kind: temporary.kind, name: format!("{connection_id}:{}", escape(&temporary.name)).into() }
+}
+
+/// Undoes [`alias`], if a link of this site made the name.
+pub(crate) fn original(site: &str, alias: &Destination) -> Option<Destination> {
+    let (_, escaped) = alias.name.strip_prefix("towline-")?.strip_prefix(site)?.rsplit_once(':')?;
+    Some(Destination { kind: alias.kind, name: percent_decode_str(escaped).decode_utf8_lossy().as_ref().into() })
+}
+
 /// The key of the note about a destination.
 pub(crate) fn note_key(prefix: &str, about: &Destination) -> Text {
     format!("{prefix}{}", escape(&about.to_string())).into()
@@ -101,5 +113,9 @@ mod tests {
         assert_eq!(&*link.subscription_name(&topic), "a%2Fb/push/west%201/news.%3E");
         assert_eq!(LinkKey::owner_of(&channel.marks()), link.to_string());
         assert_eq!(note_subject(&link.subscriptions(), &note_key(&link.subscriptions(), &topic)), topic);
+
+        let inbox = Destination::parse("temp-queue://ID:host-1:1:7", DestinationKind::Queue);
+        let mirror = alias(&channel.connection_id("site"), &inbox);
+        assert_eq!((original("site", &mirror), original("other", &mirror)), (Some(inbox), None));
     }
 }

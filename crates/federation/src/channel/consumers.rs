@@ -107,7 +107,7 @@ impl Channel {
         let hops = |max: usize| NetworkBridgeFilter { message_ttl: max as i32, ..NetworkBridgeFilter::default() };
         let info = ConsumerInfo {
             consumer_id: visit.consumer_id(consumer),
-            destination,
+            destination: self.name_there(&destination),
             prefetch_size: window as i32,
             dispatch_async: true,
             selector,
@@ -225,13 +225,13 @@ impl Channel {
             return;
         }
         flow.prefetch = wanted;
-        let (consumer, held, destination) = (flow.consumer, flow.held.len() as u64, Some(flow.key.source.0.clone()));
+        let (consumer, held, source) = (flow.consumer, flow.held.len() as u64, flow.key.source.0.clone());
         match (flow.key.direction, &self.visit) {
             (Direction::In, Some(visit)) => {
                 // Artemis starts the window afresh, on top of what it has delivered.
                 let prefetch =
                     if visit.product() == Product::Artemis { wanted.saturating_sub(held).max(1) } else { wanted };
-                let consumer_id = visit.consumer_id(consumer);
+                let (consumer_id, destination) = (visit.consumer_id(consumer), Some(self.name_there(&source)));
                 self.tell(ConsumerControl {
                     consumer_id,
                     destination,

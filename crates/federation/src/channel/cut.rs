@@ -186,7 +186,7 @@ impl Channel {
                 }
                 Fate::Crosses => {
                     *if crossing.is_reply { &mut share.counts.replies } else { &mut share.counts.moved } += 1;
-                    self.mirror_reply_to(&message, id, &crossing.to, now);
+                    self.mirror_reply_to(&mut message, id, &crossing.to, now);
                     message.properties = Journey::of(&message).leave(&crossing.from);
                     match crossing.direction {
                         Direction::In => {
@@ -250,7 +250,7 @@ impl Channel {
     /// Artemis needs both ends of the range.
     fn acknowledge(&mut self, number: u64, id: FlowId, [first, last]: [MessageId; 2], count: usize) {
         let (flow, transaction_id) = (&self.flows[id], self.batch_xid(number));
-        let consumer_here = self.consumer_here(flow.consumer);
+        let (consumer_here, destination) = (self.consumer_here(flow.consumer), self.name_there(&flow.key.source.0));
         let (Some(visit), Some(batch)) = (&self.visit, self.batches.get(number)) else { return };
         if flow.key.direction == Direction::Out {
             let ack = Ack { kind: AckKind::Consumed, first: Some(first), last, count };
@@ -258,7 +258,7 @@ impl Channel {
         }
         batch.awaited += 1;
         let ack = MessageAck {
-            destination: Some(flow.key.source.0.clone()),
+            destination: Some(destination),
             transaction_id,
             consumer_id: visit.consumer_id(flow.consumer),
             kind: wire::AckKind::Standard,

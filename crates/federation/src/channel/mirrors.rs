@@ -12,8 +12,8 @@ use towline_openwire::{DestinationInfo, DestinationOperation};
 use super::Channel;
 use super::flow::{Direction, FlowId, FlowKey};
 use super::survey::TEMPORARIES;
-use super::visit::Purpose;
-use crate::names::{note_key, note_subject};
+use super::visit::{Product, Purpose};
+use crate::names::{alias, note_key, note_subject, original};
 use crate::plan::Terms;
 
 /// A mirror outlives its original by this long, since a requester that fails over makes that again.
@@ -53,9 +53,13 @@ impl Mirrors {
 
 impl Channel {
     /// Called before a request crosses to the site `to`. One that returns there finds the original, or an earlier mirror.
-    pub(super) fn mirror_reply_to(&mut self, request: &Message, id: FlowId, to: &Text, now: Instant) {
-        let Some(temporary) = request.reply_to.as_ref().filter(|it| it.kind.is_temporary()) else { return };
+    pub(super) fn mirror_reply_to(&mut self, request: &mut Message, id: FlowId, to: &Text, now: Instant) {
+        let Some(temporary) = &request.reply_to.clone().filter(|it| it.kind.is_temporary()) else { return };
         let direction = if self.flows[id].key.direction == Direction::In { Direction::Out } else { Direction::In };
+        if let Some(original) = original(self.site(), temporary).filter(|_| direction == Direction::Out) {
+            request.reply_to = Some(original);
+            return;
+        }
         match self.mirrors.end_of(direction, temporary) {
             Some(end) if end > now + GRACE && end < now + IDLE / 2 => {
                 self.mirrors.set_end(direction, temporary, now + IDLE)
@@ -68,6 +72,17 @@ impl Channel {
                     self.local.note(Note { key: note_key(&self.key.mirrors(), temporary), value });
                 }
             }
+        }
+        if direction == Direction::In && self.mirrors.end_of(direction, temporary).is_some() {
+            request.reply_to = Some(self.name_there(temporary));
+        }
+    }
+
+    /// What the other broker calls the source of a flow that comes in.
+    pub(super) fn name_there(&self, source: &Destination) -> Destination {
+        match self.visit.as_ref().filter(|visit| source.kind.is_temporary() && visit.product() == Product::Other) {
+            Some(visit) => alias(&visit.connection_id().value, source),
+            None => source.clone(),
         }
     }
 
@@ -147,7 +162,7 @@ impl Channel {
 
     fn change_there(&mut self, destination: Destination, operation: DestinationOperation) {
         if let Some(visit) = self.visit.as_ref().filter(|visit| visit.phase == super::Phase::Up) {
-            let connection_id = Some(visit.connection_id());
+            let (connection_id, destination) = (Some(visit.connection_id()), self.name_there(&destination));
             self.request(
                 DestinationInfo { connection_id, destination, operation, ..DestinationInfo::default() },
                 Purpose::Attempt,
