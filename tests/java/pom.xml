@@ -12,6 +12,7 @@
   <modules>
     <module>applications</module>
     <module>client</module>
+    <module>migration</module>
     <module>stomp</module>
   </modules>
 

@@ -81,6 +81,10 @@ final class Broker {
         start();
     }
 
+    long pid() {
+        return process.pid();
+    }
+
     int port() {
         return port;
     }
