@@ -7,3 +7,4 @@ mod perf;
 mod receive;
 mod run;
 mod send;
+mod store;

@@ -136,6 +136,14 @@ impl Ended {
         self.stdout
     }
 
+    /// Checks its status, and that its log has all the `words`. Returns the output.
+    #[track_caller]
+    pub(crate) fn reported(self, status: i32, words: &[&str]) -> String {
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        assert!(words.iter().all(|word| self.stderr.contains(word)), "{words:?} is not in: {}", self.stderr);
+        self.stdout
+    }
+
     /// Checks that it printed no result, and that its log has all the `words`. Returns the log.
     #[track_caller]
     pub(crate) fn failed(self, status: i32, words: &[&str]) -> String {
