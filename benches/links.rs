@@ -6,8 +6,8 @@
 //! In a round the far broker gets a backlog, and then one consumer opens on the near broker. The clock runs from that
 //! opening to the last message. The brokers' data goes under `TMPDIR`, which must be on a real disk.
 
-use std::env;
 use std::time::{Duration, Instant};
+use std::{env, mem};
 
 use towline_client::{Body, ConnectOptions, Connection};
 use towline_testbed::{Broker, Kind, PATIENCE, Proxy};
@@ -73,9 +73,12 @@ impl Pair {
 
         let began = Instant::now();
         let mut consumer = self.near.consumer(&queue).await.unwrap();
-        for number in 0..self.backlog {
+        // Artemis's federation does not keep the order.
+        let mut has_come = vec![false; self.backlog];
+        for _ in 0..self.backlog {
             let delivery = consumer.receive(PATIENCE).await.unwrap().expect("the whole backlog should come");
-            assert!(delivery.bytes().unwrap().starts_with(&number.to_be_bytes()), "{number} should be next");
+            let number = usize::from_be_bytes(*delivery.bytes().unwrap().first_chunk().unwrap());
+            assert!(!mem::replace(&mut has_come[number], true), "{number} came twice");
         }
         let rate = self.backlog as f64 / began.elapsed().as_secs_f64();
         consumer.close().await.unwrap();
@@ -107,7 +110,7 @@ async fn main() {
         for kind in picked(&Kind::ALL, |kind| format!("{kind:?}")) {
             let mut pair = Pair::start(kind, delay).await;
             let began = Instant::now();
-            while pair.rounds < 2 || (kind != Kind::Towline && began.elapsed() < WARM_UP) {
+            while began.elapsed() < WARM_UP {
                 pair.round().await;
             }
             pairs.push(pair);

@@ -284,9 +284,14 @@ impl Broker {
         self.running.lock().take().expect("the broker should be running").finish()
     }
 
+    /// Replaces Towline's whole config file, for its next start.
+    pub fn rewrite(&self, config: &str) {
+        fs::write(self.setup.config_file(), config).unwrap();
+    }
+
     /// Replaces Towline's whole config file and sends SIGHUP. Returns whether the file was taken on.
     pub fn reload(&self, config: &str) -> bool {
-        fs::write(self.setup.config_file(), config).unwrap();
+        self.rewrite(config);
         let seen = self.log().len();
         self.signal(Signal::HUP);
         self.running_log().await_any(seen, &["INFO reloaded", "the reload failed", "no config file"]);

@@ -62,9 +62,9 @@ fn links<'a>(federation: &Table<'a>, listeners: &BTreeSet<Endpoint>) -> Result<V
 fn downstream_grants(file: &Table, accounts: &Accounts) -> Result<Vec<DownstreamGrant>, Problem> {
     let groups = access::groups(file, accounts)?;
     let grant = |table: &Table| {
-        table.require_list("users", values::name)?;
+        table.require_list("groups", values::name)?;
         Ok(DownstreamGrant {
-            users: access::holders(table, "users", &groups)?,
+            users: access::holders(table, "groups", &groups)?,
             destinations: table.require_list("destinations", |text| not_advisory(values::lasting_pattern(text)?))?,
         })
     };

@@ -31,7 +31,7 @@ pub(in crate::config) const TABLES: &[(&str, &[&str])] = &[
     ("federation.policy-set", &["name", "policies"]),
     ("federation.transformer", &["name", "steps"]),
     ("federation.transformer.steps", &["rename", "to", "set", "value", "remove", "filter"]),
-    ("downstream-grant", &["users", "destinations"]),
+    ("downstream-grant", &["groups", "destinations"]),
 ];
 
 /// The keys whose values may hold a password, though their names do not say so.

@@ -170,10 +170,10 @@ fn a_mistake_in_a_link_is_shown_at_its_line() {
         (url("amqp://b:5672"), "amqp"),
         (url("cluster:(tcp://b:1)"), "cluster"),
         (url("tcp://b:1?nonsense=1"), "nonsense"),
-        ("[[downstream-grant]]\nusers = []".into(), "needs `users`"),
-        ("[[downstream-grant]]\nusers = 'nobody'".into(), "no group \"nobody\""),
-        ("[[downstream-grant]]\nusers = '*'\ndestinations = 'temp-queue://>'".into(), "temporary"),
-        ("[[downstream-grant]]\nusers = '*'\ndestinations = 'topic://ActiveMQ.Advisory.>'".into(), "advisories"),
+        ("[[downstream-grant]]\ngroups = []".into(), "needs `groups`"),
+        ("[[downstream-grant]]\ngroups = 'nobody'".into(), "no group \"nobody\""),
+        ("[[downstream-grant]]\ngroups = '*'\ndestinations = 'temp-queue://>'".into(), "temporary"),
+        ("[[downstream-grant]]\ngroups = '*'\ndestinations = 'topic://ActiveMQ.Advisory.>'".into(), "advisories"),
     ] {
         assert_refused(&rest, cause);
     }

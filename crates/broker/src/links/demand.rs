@@ -52,7 +52,7 @@ pub struct Appetite {
     pub credit: u64,
     /// How many messages wait, whoever wants them.
     pub waiting: u64,
-    /// How many have been dispatched since the start.
+    /// How many those in question have been given so far.
     pub taken: u64,
 }
 

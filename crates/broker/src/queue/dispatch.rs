@@ -29,6 +29,7 @@ struct Subscriber {
     passed_a_group: bool,
     /// It is a link, and left a message to a consumer with a better way.
     passed_a_detour: bool,
+    taken: u64,
 }
 
 /// What a pass left undone.
@@ -59,7 +60,6 @@ pub(crate) struct Dispatcher {
     detours: Detours,
     /// No cursor has been past this.
     furthest: Position,
-    taken: u64,
 }
 
 impl Dispatcher {
@@ -69,7 +69,14 @@ impl Dispatcher {
 
     pub(crate) fn attach(&mut self, consumer: Arc<Consumer>) {
         let cursor = Cursor::default();
-        self.line_up(Subscriber { consumer, cursor, full: false, passed_a_group: false, passed_a_detour: false });
+        self.line_up(Subscriber {
+            consumer,
+            cursor,
+            full: false,
+            passed_a_group: false,
+            passed_a_detour: false,
+            taken: 0,
+        });
         self.elect_exclusive();
     }
 
@@ -99,14 +106,14 @@ impl Dispatcher {
     }
 
     pub(crate) fn appetite(&self, selector: Option<&Text>, from: &Text, backlog: &Backlog) -> Appetite {
-        let counts = |Subscriber { consumer, cursor, .. }: &&Subscriber| {
+        let counts = |Subscriber { consumer, .. }: &&Subscriber| {
             consumer.request.selector() == selector
                 && consumer.request.relay.as_ref().is_none_or(|relay| !relay.path.contains(from))
                 && self.may_take(consumer.key)
-                && is_at_end(cursor, backlog)
         };
-        let credit = self.subscribers.iter().filter(counts).map(|it| it.consumer.credit() as u64).sum();
-        Appetite { credit, waiting: backlog.waiting(), taken: self.taken }
+        let counted = || self.subscribers.iter().filter(counts);
+        let credit = counted().filter(|it| is_at_end(&it.cursor, backlog)).map(|it| it.consumer.credit() as u64).sum();
+        Appetite { credit, waiting: backlog.waiting(), taken: counted().map(|it| it.taken).sum() }
     }
 
     pub(crate) fn make_room(&mut self, key: ConsumerKey) {
@@ -209,7 +216,7 @@ impl Dispatcher {
                 subscriber.passed_a_detour = true;
                 outcome = Offer::Declined;
             } else if subscriber.consumer.offer(queue, position, waiting, group.is_some() && owner.is_none(), effects) {
-                self.taken += 1;
+                subscriber.taken += 1;
                 self.end_turn(index);
                 match group {
                     Some(group) if message.group_sequence < 0 => {

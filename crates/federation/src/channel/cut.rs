@@ -256,7 +256,9 @@ impl Channel {
             let ack = Ack { kind: AckKind::Consumed, first: Some(first), last, count };
             return batch.handover.acknowledgements.push((consumer_here, ack));
         }
-        batch.awaited += 1;
+        // Asked for a reply, Classic syncs for each of a queue's messages. Without one, a failure dooms the branch.
+        let is_answered = visit.product() != Product::Other || destination.kind != DestinationKind::Queue;
+        batch.awaited += usize::from(is_answered);
         let ack = MessageAck {
             destination: Some(destination),
             transaction_id,
@@ -267,7 +269,7 @@ impl Channel {
             message_count: count as i32,
             poison_cause: None,
         };
-        self.request(ack, Purpose::Work(number, Some(id)));
+        if is_answered { self.request(ack, Purpose::Work(number, Some(id))) } else { self.tell(ack) }
     }
 
     /// The message gets an id of the link's own, which reads as the old one. Classic drops an id that it has seen before.

@@ -167,6 +167,9 @@ impl Channel {
             Ok(downstream::Survey { demand: None, .. }) => {}
             Ok(downstream::Survey { checksum, demand: Some(demand) }) => {
                 let granted = demand.granted();
+                if survey.wants.is_none() {
+                    self.flows.remind_all(now);
+                }
                 let is_news = std::mem::replace(&mut survey.granted, granted.clone()) != granted;
                 (survey.checksum, survey.wants, self.needs_plan) = (Some(checksum), Some(demand.wants()), true);
                 self.blame_downstreams(|link| {

@@ -1,0 +1,79 @@
+//! What a link does when the other broker says no.
+
+use towline_client::ConnectOptions;
+use towline_testbed::{Broker, Proxy};
+
+use crate::site::*;
+
+fn grants(patterns: &[&str]) -> String {
+    let grant = |pattern| format!("[[grant]]\ndestination = '{pattern}'\nread = ['*']\nwrite = ['*']\nadmin = ['*']\n");
+    patterns.iter().map(grant).collect()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_missing_right_to_read_rests_that_consumer_alone() {
+    let far = Site::start(&grants(&["q.open"]));
+    let near = Site::start(&federation(&[upstream("far", &far)]));
+    let mut consumer = near.connect().await.consumer("q.open,q.shut").await.unwrap();
+    near.await_error("far", "not authorized to read from queue://q.shut");
+    let there = far.connect().await;
+    send(&there, "q.open", ["open"]).await;
+    assert_eq!(texts(&mut consumer, 1).await, ["open"]);
+    far.reload(&grants(&["q.>"]));
+    send(&there, "q.shut", ["shut"]).await;
+    assert_eq!(texts(&mut consumer, 1).await, ["shut"]);
+    assert_eq!(near.await_demand("far", &["queue://q.open", "queue://q.shut"])["connections"], 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_missing_right_to_write_holds_up_that_queue_alone_and_loses_nothing() {
+    let far = Site::start(&grants(&["q.open"]));
+    let near = Site::start(&federation(&[link("push", "far", &far.url())]));
+    send(&near.connect().await, "q.open,q.shut", numbers(0..100)).await;
+    near.await_error("far", "not authorized to write to queue://q.shut");
+    near.await_link("far", |link| link["counts"]["moved"] == 100);
+    far.reload(&grants(&["q.>"]));
+    near.await_count("far", "moved", 200);
+    let there = far.connect().await;
+    assert_eq!(empty(&there, "q.open").await, counted(0..100));
+    assert_eq!(empty(&there, "q.shut").await, counted(0..100));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_link_that_leads_back_by_another_address_is_refused() {
+    let site = Site::start("");
+    let proxy = Proxy::start(site.broker.address());
+    site.reload(&federation(&[link("upstream", "loop", &proxy.url())]));
+    assert_eq!(site.await_error("loop", "this broker itself")["connections"], 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_senders_name_crosses_only_a_trusted_link() {
+    let far = Site::start(&format!("[[user]]\nname = 'ann'\npassword-hash = '{}'\n", Broker::hash("secret")));
+    let there = ConnectOptions::new().credentials("ann", "secret").connect(&far.url()).await.unwrap();
+    for (is_trusted, expected) in [(false, None), (true, Some("ann"))] {
+        let keys = format!("user = 'ann'\npassword = 'secret'\ntrust-user-id = {is_trusted}\n");
+        let near = Site::start(&federation(&[upstream("far", &far) + &keys]));
+        let mut consumer = near.connect().await.consumer(&*format!("q.{is_trusted}")).await.unwrap();
+        send(&there, &*format!("q.{is_trusted}"), ["signed"]).await;
+        assert_eq!(next(&mut consumer).await.user_id(), expected);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_link_that_is_left_out_at_a_start_keeps_its_backlog() {
+    let far = Site::start("");
+    let proxy = Proxy::start(far.broker.address());
+    proxy.close();
+    let config = federation(&[link("push", "far", &proxy.url())]);
+    let near = Site::start(&config);
+    near.await_link("far", |link| open_demand(link).is_some_and(|demand| demand.len() == 1));
+    send(&near.connect().await, "topic://t.a", ["kept"]).await;
+    near.broker.stop();
+    near.broker.rewrite("");
+    near.broker.restart();
+    near.broker.await_log("link sites/push/far is not configured");
+    proxy.heal();
+    near.reload(&config);
+    near.await_count("far", "moved", 1);
+}

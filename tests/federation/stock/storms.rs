@@ -1,0 +1,228 @@
+//! Messages cross exactly once while both brokers are killed and the network fails, at seeded points of progress.
+//!
+//! Nothing is sent or read during a fault, so a loss or a repeat can only be the link's. `TOWLINE_SEED` picks another
+//! storm.
+
+use std::env;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::sync::{Mutex, MutexGuard, oneshot};
+use towline_client::{AckMode, ConsumerOptions, Destination};
+use towline_testbed::{Broker, Kind, Proxy};
+
+use super::rig::*;
+
+on_brokers!(
+    [towline: Towline, classic: Classic, artemis: Artemis]
+    a_queue_crosses_once_and_in_order,
+    a_queue_is_shared_with_a_far_consumer,
+    a_topic_crosses_once_and_in_order,
+    a_pushed_queue_crosses_once_and_in_order,
+);
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    KillNear,
+    KillFar,
+    Cut,
+    /// Only the near broker learns of the cut, so the far one still holds the old connection when the new one comes.
+    HalfCut,
+    /// It lasts until the link gives up.
+    BlackHole,
+    LostReplies,
+}
+
+use Fault::*;
+
+const EVERY_FAULT: [Fault; 6] = [KillNear, KillFar, Cut, HalfCut, BlackHole, LostReplies];
+/// These take next to no time.
+const QUICK_FAULTS: [Fault; 3] = [KillNear, Cut, LostReplies];
+
+struct Storm {
+    far: MutexGuard<'static, Option<Broker>>,
+    proxy: Proxy,
+    near: Near,
+    /// What left the source by another way than the link.
+    taken: Arc<AtomicU64>,
+    random: Rng,
+}
+
+impl Storm {
+    async fn new(kind: Kind, role: &str, policy_kind: &str, policy: &str) -> Self {
+        // The storms take turns at one broker of each kind, since a JVM is slow to start.
+        static FAR: [Mutex<Option<Broker>>; Kind::ALL.len()] = [const { Mutex::const_new(None) }; _];
+        let mut far = FAR[kind as usize].lock().await;
+        let address = far.get_or_insert_with(|| Broker::start(kind)).address();
+        // The delay keeps batches at every step of the hand-over at once.
+        let proxy = Proxy::with_delay(address, Duration::from_millis(2));
+        let patience = "wireFormat.maxInactivityDuration=1000&wireFormat.maxInactivityDurationInitalDelay=1000";
+        let link = format!("url = 'failover:({}?{patience})?maxReconnectDelay=100'", proxy.url());
+        let near = Near::start(&config(role, &link, policy_kind, policy));
+        let seed = env::var("TOWLINE_SEED").map_or(1, |seed| seed.parse().unwrap());
+        Self { far, proxy, near, taken: Arc::default(), random: Rng::with_seed(seed) }
+    }
+
+    fn far(&self) -> &Broker {
+        self.far.as_ref().unwrap()
+    }
+
+    /// Sends `count` numbers and an "end". Before each fault the source gets a share of them, and the fault strikes
+    /// when the link has moved some part of that share.
+    async fn rage(&mut self, source: fn(&Self) -> &Broker, to: &Destination, count: usize, quick_rounds: usize) {
+        let mut faults = [&EVERY_FAULT[..], &QUICK_FAULTS.repeat(quick_rounds)].concat();
+        self.random.shuffle(&mut faults);
+        self.proxy.close();
+        for (leg, &fault) in faults.iter().enumerate() {
+            let share = count * leg / faults.len()..count * (leg + 1) / faults.len();
+            let before = self.progress(&self.near.await_link(|link| link["state"] == "connecting"));
+            let point = before + self.random.u64(1..=share.len() as u64);
+            let connection = connect(source(self)).await;
+            send(&connection, to, numbers(share)).await;
+            connection.close().await.unwrap();
+            self.proxy.heal();
+            let link = self.near.await_link(|link| link["counts"]["moved"] != 0 && self.progress(link) >= point);
+            println!("{fault:?} at {}, with {} in doubt", link["counts"], link["batches_in_doubt"]);
+            self.strike(fault);
+        }
+        send(&connect(source(self)).await, to, ["end"]).await;
+        self.proxy.heal();
+    }
+
+    fn progress(&self, link: &serde_json::Value) -> u64 {
+        link["counts"]["moved"].as_u64().unwrap() + self.taken.load(Ordering::Relaxed)
+    }
+
+    /// Leaves both brokers up, and the network closed.
+    fn strike(&self, fault: Fault) {
+        let (proxy, replies) = (&self.proxy, self.proxy.traffic().replies);
+        match fault {
+            KillNear => self.near.broker.kill(),
+            KillFar => self.far().kill(),
+            Cut => {}
+            HalfCut => proxy.cut_clients(),
+            BlackHole => {
+                proxy.black_hole();
+                proxy.await_connections(proxy.connections() + 1);
+            }
+            LostReplies => {
+                proxy.lose_replies();
+                proxy.await_traffic(|traffic| traffic.replies > replies);
+            }
+        }
+        proxy.close();
+        match fault {
+            KillNear => self.near.broker.restart(),
+            KillFar => self.far().restart(),
+            _ => {}
+        }
+    }
+
+    /// Removes the link, once it has nothing in doubt.
+    fn end(&self) {
+        self.near.await_link(|link| link["state"] == "connected" && link["batches_in_doubt"] == 0);
+        assert!(self.near.broker.reload(""));
+        self.near.await_link(serde_json::Value::is_null);
+    }
+}
+
+/// Names the first difference, where `assert_eq!` would print every number.
+#[track_caller]
+fn assert_counts_to(count: usize, texts: &[String]) {
+    if let Some(at) = texts.iter().zip(numbers(0..count)).position(|(text, number)| *text != number) {
+        panic!("of {} messages, those from {at} on are {:?}", texts.len(), &texts[at..texts.len().min(at + 10)]);
+    }
+    assert_eq!(texts.len(), count);
+}
+
+async fn a_queue_crosses_once_and_in_order(kind: Kind) {
+    let queue = unique();
+    let mut storm = Storm::new(kind, "upstream", "queue", &format!("include = ['{queue}']\ndrain = true")).await;
+    storm.rage(Storm::far, &Destination::queue(&queue), 100_000, 4).await;
+
+    let local = storm.near.connect().await;
+    assert_counts_to(100_000, &texts_until_end(&mut local.consumer(&queue).await.unwrap()).await);
+    storm.end();
+    assert_eq!(empty(&local, &queue).await, NOTHING);
+    assert_eq!(empty(&connect(storm.far()).await, &queue).await, NOTHING);
+}
+
+async fn a_queue_is_shared_with_a_far_consumer(kind: Kind) {
+    let [queue, taken] = [unique(), unique()];
+    let mut storm = Storm::new(kind, "upstream", "queue", &format!("include = ['{queue}']\ndrain = true")).await;
+    let (stop, stopped) = oneshot::channel();
+    let rival = tokio::spawn(compete(storm.far().url(), [queue.clone(), taken.clone()], storm.taken.clone(), stopped));
+    storm.rage(Storm::far, &Destination::queue(&queue), 20_000, 1).await;
+    stop.send(()).unwrap();
+    rival.await.unwrap();
+
+    let (local, far) = (storm.near.connect().await, connect(storm.far()).await);
+    let mut all = empty(&far, &taken).await;
+    assert_ne!(all.len(), 0, "the far consumer should have had a share");
+    let mut consumer = local.consumer(&queue).await.unwrap();
+    all.extend(texts(&mut consumer, 20_001 - all.len()).await);
+    consumer.close().await.unwrap();
+    storm.end();
+    all.retain(|text| text != "end");
+    all.sort_by_key(|text| text.parse::<usize>().unwrap());
+    assert_counts_to(20_000, &all);
+    assert_eq!(empty(&local, &queue).await, NOTHING);
+    assert_eq!(empty(&far, &queue).await, NOTHING);
+}
+
+/// Moves messages to another queue of the same broker in transactions, so that a kill leaves no doubt what it took.
+async fn compete(url: String, [from, to]: [String; 2], taken: Arc<AtomicU64>, mut stop: oneshot::Receiver<()>) {
+    const BATCH: u32 = 20;
+    let connection = options().connect(&format!("failover:({url})?maxReconnectDelay=100")).await.unwrap();
+    let options = ConsumerOptions::new().ack_mode(AckMode::Individual).prefetch(BATCH);
+    let mut consumer = connection.consumer_with(&from, options).await.unwrap();
+    // The pace leaves most messages to the link.
+    let mut pace = tokio::time::interval(Duration::from_millis(20));
+    while stop.try_recv().is_err() {
+        pace.tick().await;
+        let (mut transaction, mut count) = (connection.transaction(), 0);
+        while let Ok(Some(delivery)) = consumer.try_receive() {
+            transaction.send(&to, delivery.text().unwrap().into_owned()).unwrap();
+            transaction.ack(&delivery).unwrap();
+            count += 1;
+        }
+        // A commit that seems to fail may have been done, and progress must not fall short.
+        taken.fetch_add(count, Ordering::Relaxed);
+        transaction.commit().await.ok();
+    }
+    connection.close().await.unwrap();
+}
+
+async fn a_topic_crosses_once_and_in_order(kind: Kind) {
+    let topic = Destination::topic(&unique());
+    let mut storm = Storm::new(kind, "upstream", "topic", "").await;
+    let subscribe = async |storm: &Storm| {
+        let connection = connect_as(&storm.near.broker, "auditor").await;
+        (connection.consumer_with(&topic, ConsumerOptions::new().durable("audit")).await.unwrap(), connection)
+    };
+    subscribe(&storm).await.1.close().await.unwrap();
+    storm.near.await_demand(1);
+    storm.rage(Storm::far, &topic, 10_000, 1).await;
+
+    let (mut subscriber, local) = subscribe(&storm).await;
+    assert_counts_to(10_000, &texts_until_end(&mut subscriber).await);
+    storm.end();
+    send(&local, &topic, ["end"]).await;
+    assert_eq!(texts_until_end(&mut subscriber).await, NOTHING);
+}
+
+async fn a_pushed_queue_crosses_once_and_in_order(kind: Kind) {
+    let queue = unique();
+    let mut storm = Storm::new(kind, "push", "queue", "").await;
+    storm.rage(|storm| &storm.near.broker, &Destination::queue(&queue), 10_000, 1).await;
+
+    let far = connect(storm.far()).await;
+    let mut consumer = far.consumer(&queue).await.unwrap();
+    assert_counts_to(10_000, &texts_until_end(&mut consumer).await);
+    consumer.close().await.unwrap();
+    storm.end();
+    assert_eq!(empty(&far, &queue).await, NOTHING);
+    assert_eq!(empty(&storm.near.connect().await, &queue).await, NOTHING);
+}
