@@ -98,7 +98,10 @@ impl Registry {
 
     /// Deletes the entry. Call it before the broker stops listening.
     pub(crate) async fn withdraw(&mut self) {
-        let Some(Entry { url, announcement: Some(announcement), .. }) = self.0.take() else { return };
+        let Some(Entry { url, zookeeper, announcement, .. }) = &mut self.0 else { return };
+        // The session ends too, and takes with it an entry that was half made or cannot be deleted now.
+        let _session = zookeeper.take();
+        let Some(announcement) = announcement.take() else { return };
         match tokio::time::timeout(STOP_TIMEOUT, announcement.withdraw()).await {
             Ok(Ok(())) => tracing::info!("withdrawn from {url}"),
             Ok(Err(error)) => tracing::warn!("cannot withdraw from {url}: {error}"),

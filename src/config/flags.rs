@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use towline_message::Text;
 
-use super::values;
+use super::{storage, values};
 use crate::registry;
 
 /// The settings that have a flag and a variable. Each beats the key of the same name, so none has a default here.
@@ -18,6 +18,20 @@ pub(crate) struct Flags {
     /// The folder for the journal, which is made if it is missing [default: data].
     #[arg(long, env = "TOWLINE_DATA", value_name = "DIR")]
     pub(super) data: Option<PathBuf>,
+
+    /// Stands by while another broker has the data folder, and takes over when that ends.
+    #[arg(long, env = "TOWLINE_STANDBY", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(super) standby: Option<bool>,
+
+    /// A database to use in place of the folder, as in postgres://user@host/database?group=name. Of the brokers that
+    /// share it, one serves and the others stand by.
+    #[arg(long, env = "TOWLINE_STORE", hide_env_values = true, value_name = "URL")]
+    pub(super) store: Option<String>,
+
+    /// How long after its last sign of life a broker on PostgreSQL is replaced [default: 5s].
+    #[arg(long, env = "TOWLINE_LEASE", value_name = "TIME", value_parser = storage::lease)]
+    pub(super) lease: Option<Duration>,
 
     /// Where to listen for OpenWire clients [default, if no listener is named: 127.0.0.1:61616].
     #[arg(long, env = "TOWLINE_OPENWIRE", value_name = "HOST:PORT", value_parser = values::address)]

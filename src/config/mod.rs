@@ -12,6 +12,7 @@ mod policies;
 mod problem;
 mod schema;
 mod startup;
+mod storage;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ use towline_server::Admission;
 pub(crate) use self::flags::Flags;
 use self::problem::Problem;
 pub(crate) use self::startup::Startup;
+pub(crate) use self::storage::Storage;
 use self::table::{Context, Table};
 use crate::failure::Failure;
 use crate::registry::Registry;

@@ -9,6 +9,9 @@ pub(super) const TABLES: &[(&str, &[&str])] = &[
         &[
             "name",
             "data",
+            "standby",
+            "store",
+            "lease",
             "openwire",
             "stomp",
             "http",
@@ -117,6 +120,6 @@ pub(super) fn home(key: &str) -> Option<&'static str> {
 /// Whether a key's value may be or hold a password.
 pub(super) fn is_secret(key: &str) -> bool {
     key.contains("password")
-        || ["user", "tls-listener", "registry"].contains(&key)
+        || ["user", "tls-listener", "registry", "store"].contains(&key)
         || federation::schema::SECRETS.contains(&key)
 }

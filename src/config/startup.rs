@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use towline_broker::{Config, Rules};
@@ -13,13 +12,13 @@ use towline_server::{Answerer, Endpoint, Protocol, Settings};
 use super::listeners::Ports;
 use super::problem::Problem;
 use super::table::Table;
-use super::{Flags, Setup, listeners, values};
+use super::{Flags, Setup, Storage, listeners, values};
 use crate::registry::{self, Registry};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Startup {
     pub(crate) name: Text,
-    pub(crate) data: PathBuf,
+    pub(crate) storage: Storage,
     pub(crate) listeners: BTreeSet<Endpoint>,
     pub(crate) http: BTreeSet<SocketAddr>,
     announce: Vec<String>,
@@ -39,7 +38,7 @@ impl Startup {
         let announce = file.list("announce", values::broker_url)?;
         let startup = Self {
             name: flags.name.clone().or(file.get("name", values::name)?).unwrap_or(default.name),
-            data: flags.data.clone().or(file.path("data")?).unwrap_or("data".into()),
+            storage: Storage::read(file, flags)?,
             listeners,
             http,
             announce: if flags.announce.is_empty() { announce } else { flags.announce.clone() },
@@ -105,7 +104,10 @@ impl Startup {
         let changed = self.listeners.symmetric_difference(&other.listeners).map(listeners::key);
         let others = [
             ("name", self.name != other.name),
-            ("data", self.data != other.data),
+            ("data", self.storage.folder() != other.storage.folder()),
+            ("standby", self.storage.standby != other.storage.standby),
+            ("store", self.storage.database != other.storage.database),
+            ("lease", self.storage.lease != other.storage.lease),
             ("http", self.http != other.http),
             ("announce", self.announce != other.announce),
             ("rebalance", self.rebalance != other.rebalance),

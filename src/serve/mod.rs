@@ -3,26 +3,36 @@
 mod http_access;
 mod open_files;
 mod reload;
+mod standby;
+mod tenure;
 
+use std::future::pending;
 use std::net::SocketAddr;
 use std::num::NonZero;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{io, thread};
 
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::oneshot;
-use towline_admin::{Admin, Backend};
-use towline_broker::{Broker, Clock};
-use towline_federation::Manager;
-use towline_server::{Answerer, Authenticator, Endpoint, Listener, Server};
-use towline_store::Journal;
+use towline_admin::Admin;
+use towline_postgres::PostgresError;
+use towline_server::Authenticator;
 
 use self::http_access::HttpAccess;
-use self::reload::Reloader;
-use crate::config::{self, Flags, Setup};
+use self::reload::{Reloadable, Reloader};
+use self::standby::Standby;
+use self::tenure::Tenure;
+use crate::config::{self, Flags, Setup, Startup};
 use crate::failure::Failure;
+use crate::registry::Registry;
 use crate::small_pages::SmallPages;
+
+/// How long the exit waits for a take-over that is under way, so that it gives the lease back.
+const EXIT_LIMIT: Duration = Duration::from_secs(1);
+const ANNOUNCE_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -56,79 +66,108 @@ pub(crate) enum Error {
     Registry(#[from] towline_zookeeper::Error),
 }
 
+impl Error {
+    /// Lets pass a failure of the store that standing by may mend.
+    fn unless_transient(self) -> Result<(), Self> {
+        match &self {
+            Self::Open(towline_store::Error::Failed(cause)) | Self::Store(towline_store::Error::Failed(cause))
+                if cause.downcast_ref().is_some_and(PostgresError::is_transient) =>
+            {
+                tracing::warn!("let go of the store: {cause}");
+                Ok(())
+            }
+            _ => Err(self),
+        }
+    }
+}
+
 pub(crate) fn run(options: &Options, small_pages: Option<SmallPages>) -> Result<(), Failure> {
     let setup = options.load()?;
     // One core is the committer's.
     let workers = thread::available_parallelism().map_or(1, NonZero::get).saturating_sub(1).max(1);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
-    runtime.map_err(Failure::failed)?.block_on(serve(options, setup, small_pages)).map_err(Failure::failed)
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let outcome = runtime.block_on(serve(options, setup, small_pages));
+    runtime.shutdown_timeout(EXIT_LIMIT);
+    outcome.map_err(Failure::failed)
 }
 
-async fn serve(options: &Options, setup: Setup, small_pages: Option<SmallPages>) -> Result<(), Error> {
+/// Stands by and serves in turn, until it is told to stop or meets a fault that time cannot mend.
+async fn serve(options: &Options, setup: Setup, mut small_pages: Option<SmallPages>) -> Result<(), Error> {
     let authenticator = Arc::new(Authenticator::default());
     let mut admin = Admin::new(HttpAccess::new(&setup, &authenticator));
-    let Setup { startup, mut registry, rules, admission, federation: links, .. } = setup;
-    // From here on a SIGHUP waits its turn, even during a long recovery.
+    let Setup { startup, mut registry, rules, admission, federation, .. } = setup;
     let hangups = signal(SignalKind::hangup())?;
-    let cannot_listen = |endpoint: Endpoint| move |error| Error::Listen(endpoint.address, error);
-    let bind = |&endpoint| Listener::bind(endpoint).map_err(cannot_listen(endpoint));
-    let listeners = startup.listeners.iter().map(bind).collect::<Result<Vec<_>, _>>()?;
+    tenure::check_ports(&startup)?;
     // The probes answer from here on, however long recovery takes.
     for &address in &startup.http {
         admin.listen(address).await.map_err(|error| Error::Listen(address, error))?;
     }
-    if listeners.is_empty() {
+    if startup.listeners.is_empty() {
         tracing::warn!("no client can connect: only HTTP is named, so no other listener opens");
     }
     registry.connect().await?;
-    let journal = Journal::open(&startup.data).map_err(Error::Open)?;
-    let (broker, committer) =
-        Broker::open(startup.broker(rules), Clock::system(), Box::new(journal)).map_err(Error::Open)?;
 
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let federation = Manager::new(broker.clone());
-    federation.apply(links);
-    let mut server = Server::new(broker.clone(), startup.server(Some(answerer(federation.clone()))), admission);
-    let attachment = admin.attach(Backend { broker: broker.clone(), federation: federation.clone() }, || {
-        // OpenWire's ports open last, so that a script which waits for one finds all the others open.
-        for (listener, &endpoint) in listeners.into_iter().zip(&startup.listeners).rev() {
-            server.listen(listener).map_err(cannot_listen(endpoint))?;
+    let (startup, admin, settings) = (&startup, &admin, Reloadable { rules, admission, federation });
+    let mut reloader = Reloader { options, startup, admin, authenticator, hangups, settings };
+    let standby = Standby::new(&startup.storage, &startup.name);
+    let mut stop = pin!(stop_signal()?);
+    loop {
+        let claim = tokio::select! {
+            biased;
+            () = &mut stop => break,
+            claim = standby.claim() => claim.map_err(Error::Open)?,
+            never = reloader.run(None) => match never {},
+        };
+        match Tenure::begin(claim, startup, reloader.settings.clone(), admin).await {
+            Ok((tenure, term)) => {
+                drop(small_pages.take());
+                let is_stopping = tokio::select! {
+                    biased;
+                    () = term.ended() => false,
+                    () = &mut stop => true,
+                    never = reloader.run(Some(&tenure)) => match never {},
+                    refusal = announce(&mut registry, startup) => return Err(refusal),
+                };
+                if is_stopping {
+                    tenure.resign(&mut registry, startup.storage.is_shared()).await;
+                    term.outcome().await.or_else(Error::unless_transient)?;
+                    break;
+                }
+                tenure.abandon().await;
+                registry.withdraw().await;
+                term.outcome().await.or_else(Error::unless_transient)?;
+            }
+            Err(error) => error.unless_transient()?,
         }
-        federation.start();
-        Ok::<_, Error>(())
-    })?;
-    let (report, mut committed) = oneshot::channel();
-    thread::Builder::new().name("committer".into()).spawn(move || report.send(committer.run()))?;
-    registry.announce(&startup.name).await?;
-    drop(small_pages);
-
-    let reloader = Reloader {
-        options,
-        startup: &startup,
-        broker: &broker,
-        server: &server,
-        federation: &federation,
-        admin: &admin,
-        authenticator: &authenticator,
-    };
-    let outcome = tokio::select! {
-        failed = &mut committed => failed,
-        never = reloader.run(hangups) => match never {},
-        () = async { tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} } } => {
-            tracing::info!("stopping");
-            drop(attachment);
-            registry.withdraw().await;
-            federation.stop().await;
-            server.stop().await;
-            broker.stop();
-            committed.await
-        }
-    };
-    outcome.map_err(io::Error::other)?.map_err(Error::Store)?;
+        // Another broker may do better, so it gets the first chance.
+        tokio::time::sleep(2 * standby::POLL).await;
+    }
     tracing::info!("stopped");
     Ok(())
 }
 
-fn answerer(federation: Manager) -> Answerer {
-    Answerer::new(move |who, question| federation.answer(who, question))
+/// Makes the broker's entry in the registry, and returns only if that fails for good.
+async fn announce(registry: &mut Registry, startup: &Startup) -> Error {
+    while let Err(error) = registry.announce(&startup.name).await {
+        // A broker that has taken over is of more use unannounced than ended.
+        if !startup.storage.is_shared() {
+            return error.into();
+        }
+        tracing::warn!("cannot join the registry, and trying again: {error}");
+        tokio::time::sleep(ANNOUNCE_PAUSE).await;
+    }
+    pending().await
+}
+
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tracing::info!("stopping");
+    })
+}
+
+/// Calls the store, which may wait for a disk or a database.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| resume_unwind(error.into_panic()))
 }

@@ -5,48 +5,64 @@ use std::sync::Arc;
 
 use tokio::signal::unix::Signal;
 use towline_admin::Admin;
-use towline_broker::Broker;
-use towline_federation::Manager;
-use towline_server::{Authenticator, Server};
+use towline_broker::Rules;
+use towline_server::{Admission, Authenticator};
 
 use super::Options;
 use super::http_access::HttpAccess;
+use super::tenure::Tenure;
 use crate::config::Startup;
+
+/// The settings that a reload replaces.
+#[derive(Clone)]
+pub(super) struct Reloadable {
+    pub(super) rules: Rules,
+    pub(super) admission: Admission,
+    pub(super) federation: towline_federation::Settings,
+}
 
 pub(super) struct Reloader<'a> {
     pub(super) options: &'a Options,
     /// What the broker started with, and so still runs with.
     pub(super) startup: &'a Startup,
-    pub(super) broker: &'a Broker,
-    pub(super) server: &'a Server,
-    pub(super) federation: &'a Manager,
     pub(super) admin: &'a Admin,
-    pub(super) authenticator: &'a Arc<Authenticator>,
+    pub(super) authenticator: Arc<Authenticator>,
+    pub(super) hangups: Signal,
+    /// The latest, which the next tenure begins with.
+    pub(super) settings: Reloadable,
 }
 
 impl Reloader<'_> {
-    pub(super) async fn run(self, mut hangups: Signal) -> Infallible {
+    pub(super) async fn run(&mut self, tenure: Option<&Tenure>) -> Infallible {
         loop {
-            hangups.recv().await;
+            self.hangups.recv().await;
             let Some(file) = &self.options.config else {
                 tracing::warn!("there is no config file to reload");
                 continue;
             };
-            match self.reload().await {
+            match self.reload(tenure).await {
                 Ok(()) => tracing::info!("reloaded {}", file.display()),
                 Err(problem) => tracing::error!("the reload failed, and nothing has changed: {problem}"),
             }
         }
     }
 
-    async fn reload(&self) -> Result<(), String> {
-        let setup = self.options.load().map_err(|failure| failure.to_string())?;
+    async fn reload(&mut self, tenure: Option<&Tenure>) -> Result<(), String> {
+        let mut setup = self.options.load().map_err(|failure| failure.to_string())?;
         let pending = self.startup.reload_as(&setup)?;
-        self.admin.apply(HttpAccess::new(&setup, self.authenticator));
-        let review = self.server.apply(setup.admission);
-        self.broker.apply(setup.rules);
-        self.federation.apply(setup.federation);
-        review.await;
+        self.admin.apply(HttpAccess::new(&setup, &self.authenticator));
+        // A listener that the file has lost still opens in each tenure.
+        for (endpoint, tls) in self.settings.admission.tls.drain() {
+            setup.admission.tls.entry(endpoint).or_insert(tls);
+        }
+        self.settings = Reloadable { rules: setup.rules, admission: setup.admission, federation: setup.federation };
+        if let Some(tenure) = tenure {
+            let Reloadable { rules, admission, federation } = self.settings.clone();
+            let review = tenure.server.apply(admission);
+            tenure.broker.apply(rules);
+            tenure.federation.apply(federation);
+            review.await;
+        }
         if !pending.is_empty() {
             tracing::warn!("these changes need a restart: {}", pending.join(", "));
         }

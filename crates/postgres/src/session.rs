@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use tracing::{error, warn};
 
-use crate::connection::Connection;
-use crate::error::Result;
+use crate::connection::{Connection, within};
+use crate::error::{PostgresError, Result};
 use crate::runtime::Runtime;
 use crate::{Lease, schema};
 
@@ -32,7 +32,7 @@ impl Session {
 
     /// Does work that changes nothing.
     pub(crate) fn read<T>(&mut self, work: impl AsyncFn(&mut Connection) -> Result<T>) -> Result<T> {
-        self.run(async |connection, _| work(connection).await)
+        self.run(Duration::ZERO, async |connection, _| work(connection).await)
     }
 
     /// Commits the open transaction, if there is one. If the reply is lost, the outcome is looked up.
@@ -41,7 +41,7 @@ impl Session {
         self.step = begun_at;
         let is_open = Cell::new(true);
         let lease = self.lease.clone();
-        self.run(async |connection, committed| match is_open.replace(false) {
+        self.run(Duration::ZERO, async |connection, committed| match is_open.replace(false) {
             true => connection.run("COMMIT").await,
             false if committed == last => Ok(()),
             false => Err(lease.end("the connection was lost, and its transaction with it")),
@@ -52,7 +52,13 @@ impl Session {
 
     /// Does `work`, on new connections if need be, for as long as the lease lasts. It is told the last step that the
     /// database has, which may be its own. Any failure ends the lease, since memory and database may now disagree.
-    pub(crate) fn run<T>(&mut self, work: impl AsyncFn(&mut Connection, i64) -> Result<T>) -> Result<T> {
+    ///
+    /// A connection that is silent for a lease's length, and for as long as `work` `may_take`, is given up.
+    pub(crate) fn run<T>(
+        &mut self,
+        may_take: Duration,
+        work: impl AsyncFn(&mut Connection, i64) -> Result<T>,
+    ) -> Result<T> {
         let Self { connection: idle, lease, step: known_step, begun_at, runtime } = self;
         let mut attempt = async || {
             let (mut connection, step) = match idle.take() {
@@ -63,26 +69,33 @@ impl Session {
             *idle = Some(connection);
             Ok(outcome)
         };
-        let persist = async {
-            let mut failing_since = None;
-            loop {
-                let outcome: Result<T> = attempt().await;
-                let failure = match outcome {
-                    Err(failure) if failure.is_transient() && lease.is_held() && begun_at.is_none() => failure,
-                    outcome => return outcome,
-                };
-                let since = failing_since.get_or_insert_with(|| {
-                    warn!("nothing is confirmed until the store is back: {failure}");
-                    Instant::now()
-                });
-                // Renewals may go on while writes cannot, and another broker may have better luck.
-                if since.elapsed() > lease.terms().length {
-                    return Err(lease.end(&failure.to_string()));
-                }
-                tokio::time::sleep(RETRY_PAUSE).await;
-            }
+        let outcome = runtime.block_on(lease.while_held(async {
+            if begun_at.is_some() { attempt().await } else { persist(lease, may_take, attempt).await }
+        }));
+        outcome.inspect_err(|failure| _ = lease.end(&failure.to_string()))
+    }
+}
+
+async fn persist<T>(lease: &Lease, may_take: Duration, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let length = lease.terms().length;
+    let (mut patience, mut failing_since) = (length + may_take, None);
+    loop {
+        let failure = match within(patience, attempt()).await {
+            Err(failure) if failure.is_transient() && lease.is_held() => failure,
+            outcome => return outcome,
         };
-        runtime.block_on(lease.while_held(persist)).inspect_err(|failure| _ = lease.end(&failure.to_string()))
+        let since = failing_since.get_or_insert_with(|| {
+            warn!("nothing is confirmed until the store is back: {failure}");
+            Instant::now()
+        });
+        if matches!(failure, PostgresError::Silent(_)) {
+            // It may only have been slow.
+            patience *= 2;
+        } else if since.elapsed() > length {
+            // Renewals may go on while writes cannot, and another broker may have better luck.
+            return Err(lease.end(&failure.to_string()));
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
     }
 }
 

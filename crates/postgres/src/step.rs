@@ -1,5 +1,7 @@
 //! The arguments of one call of the schema's function `apply`.
 
+use std::time::Duration;
+
 use tokio_postgres::Row;
 use towline_store::{Place, Position};
 
@@ -111,6 +113,12 @@ impl<'a> Step<'a> {
     /// About how much garbage it leaves, besides messages.
     pub(crate) fn garbage_bytes(&self) -> u64 {
         (self.replaced_rows() as u64 + 2) * ROW_BYTES
+    }
+
+    /// How long a slow server may need for it: at 10 MB and 10,000 rows a second.
+    pub(crate) fn may_take(&self) -> Duration {
+        let bytes: usize = self.message_bodies.iter().map(|body| body.len()).sum();
+        Duration::from_micros((bytes / 10 + (self.replaced_rows() + self.new_shelves.len()) * 100) as u64)
     }
 
     /// Returns the shelves that changed.

@@ -87,23 +87,24 @@ impl PostgresStore {
     fn send(&mut self, steps: &[Step]) -> Result<()> {
         let (epoch, first) = (self.lease().epoch(), self.session.step + 1);
         let needs_transaction = steps.len() > 1 && self.session.begun_at.is_none();
-        let (rows, is_whole_table) = self.session.run(async |connection, last_committed| {
-            if last_committed >= first {
-                // Only the reply was lost.
-                return Ok((Shelves::fetch(connection).await?, true));
-            }
-            if needs_transaction {
-                connection.run("BEGIN").await?;
-            }
-            let mut changed = Vec::new();
-            for (number, step) in (first..).zip(steps) {
-                changed = step.apply(connection, epoch, number).await?;
-            }
-            if needs_transaction {
-                connection.run("COMMIT").await?;
-            }
-            Ok((changed, false))
-        })?;
+        let (rows, is_whole_table) =
+            self.session.run(steps.iter().map(Step::may_take).sum(), async |connection, last_committed| {
+                if last_committed >= first {
+                    // Only the reply was lost.
+                    return Ok((Shelves::fetch(connection).await?, true));
+                }
+                if needs_transaction {
+                    connection.run("BEGIN").await?;
+                }
+                let mut changed = Vec::new();
+                for (number, step) in (first..).zip(steps) {
+                    changed = step.apply(connection, epoch, number).await?;
+                }
+                if needs_transaction {
+                    connection.run("COMMIT").await?;
+                }
+                Ok((changed, false))
+            })?;
         self.session.step += steps.len() as i64;
 
         let with_additions = self.shelves.live_bytes + steps.iter().map(Step::added_bytes).sum::<u64>();

@@ -38,7 +38,9 @@ fn top_level_keys_yield_to_their_flags() {
         let mebibytes = [memory_limit_bytes, store_limit_bytes as usize, transaction_limit_bytes].map(|it| it >> 20);
         format!(
             "{name} {:?} {mebibytes:?} {duplicate_window:?} {:?} {}",
-            startup.data, server.announce, server.rebalance
+            startup.storage.folder(),
+            server.announce,
+            server.rebalance
         )
     };
     assert_eq!(summary(&[]), r#"east "etc/journal" [1, 2, 3] 4s ["tcp://a:1", "tcp://b:2"] true"#);
@@ -52,6 +54,30 @@ fn top_level_keys_yield_to_their_flags() {
     assert_eq!(listeners(&written), ["OpenWire on 127.0.0.1:1", "OpenWire on 127.0.0.2:1"]);
     assert_eq!(written.startup.reload_as(&flagged).unwrap().len(), flags.len());
     assert!(["/towline", "tcp://east:1"].iter().all(|part| format!("{:?}", written.startup).contains(part)));
+}
+
+#[test]
+fn the_store_and_its_lease() {
+    let text = "store = 'postgres://a/mq?group=east'\nlease = '2s'\nstandby = true";
+    let summary = |flags| {
+        let storage = load(text, flags).unwrap().startup.storage;
+        format!("{} {:?} {}", storage.database.unwrap(), storage.lease, storage.standby)
+    };
+    let flags = ["--store=postgres://b/mq", "--lease=3s", "--standby=false"];
+    assert_eq!(summary(&[]), "postgres://a:5432/mq?group=east 2s true");
+    assert_eq!(summary(&flags), "postgres://b:5432/mq?group=default 3s false");
+    let pending = load(text, &[]).unwrap().startup.reload_as(&load(text, &flags).unwrap());
+    assert_eq!(pending.unwrap(), ["lease", "standby", "store"]);
+
+    for (text, cause) in [
+        ("lease = '2s'", "set `store`"),
+        ("store = 'postgres://a/mq'\nlease = '100ms'", "from 500ms to 1h"),
+        ("store = 'postgres://app:hush@a/mq?ssl=true'", "unknown option `ssl`"),
+        ("store = 'postgres://a/mq?password=hush&ssl=true'", "unknown option `ssl`"),
+    ] {
+        let refusal = load(text, &[]).err().unwrap();
+        assert!(refusal.contains(cause) && !refusal.contains("hush"), "{refusal}");
+    }
 }
 
 #[test]

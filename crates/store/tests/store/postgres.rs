@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use towline_message::Message;
 use towline_postgres::{Attempt, Candidate, PostgresError, PostgresStore, PostgresUrl, Snapshot};
 use towline_store::{Change, List, Position, Query, Slot, Store};
@@ -146,6 +147,24 @@ fn a_commit_is_made_once_whether_its_request_or_its_reply_is_lost() {
     });
     assert_eq!(Contents::of(&mut store).unwrap().entries.len(), 3);
     assert_eq!(group.sql("SELECT step, (SELECT count(*) FROM messages) FROM head"), "4|3");
+}
+
+#[test]
+fn a_silent_connection_is_replaced_although_renewals_go_on() {
+    let server = Postgres::start();
+    let mut candidate =
+        Candidate::connect(&server.url("a").parse().unwrap(), "tester", Duration::from_secs(4)).unwrap();
+    let Attempt::Taken(mut store) = candidate.try_take().unwrap() else { panic!("the lease should be free") };
+    commit(&mut *store, &[insert(1, 1, 0)]);
+    let backend = server.sql("a", "SELECT pid FROM pg_stat_activity WHERE query LIKE 'SELECT * FROM apply%'");
+    let signal = |signal| kill_process(Pid::from_raw(backend.parse().unwrap()).unwrap(), signal).unwrap();
+    signal(Signal::STOP);
+    let outcome = try_commit(&mut *store, &[insert(1, 2, 0)]);
+    // It now finds the request that it was sent, which must be refused.
+    signal(Signal::CONT);
+    outcome.unwrap();
+    await_that(|| server.sql("a", &format!("SELECT 1 FROM pg_stat_activity WHERE pid = {backend}")).is_empty());
+    assert_eq!(Contents::of(&mut *store).unwrap().entries.len(), 2);
 }
 
 #[test]
