@@ -89,9 +89,11 @@ impl Tenure {
     /// Drops every client and link at once. It waits neither for the committer nor for the database.
     pub(super) async fn abandon(self) {
         let Self { broker, server, federation, attachment } = self;
-        drop((attachment, federation));
+        drop(attachment);
         server.abort().await;
         broker.stop();
+        // Dropping the manager ends the links, unless an HTTP request that is under way has a clone of it.
+        _ = tokio::time::timeout(Duration::ZERO, federation.stop()).await;
     }
 }
 

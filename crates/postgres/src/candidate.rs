@@ -1,9 +1,11 @@
 //! Asks for the lease.
 
+use std::mem;
 use std::time::{Duration, Instant};
 
 use crate::connection::{Connection, within};
 use crate::error::{PostgresError, Result};
+use crate::keeper::Keeper;
 use crate::lease::Terms;
 use crate::runtime::Runtime;
 use crate::{Lease, PostgresStore, PostgresUrl, schema};
@@ -50,7 +52,7 @@ impl Candidate {
     /// After an error that [is transient](PostgresError::is_transient), or once the store is gone, ask again.
     pub fn try_take(&mut self) -> Result<Attempt> {
         let Self { idle, terms, runtime } = self;
-        let lease = runtime.block_on(async {
+        let (connection, lease) = runtime.block_on(async {
             let mut connection = terms.reuse(idle).await?;
             let lease = loop {
                 let state = within(PATIENCE.min(terms.length), schema::state(&mut connection)).await?;
@@ -63,11 +65,19 @@ impl Candidate {
                     break Ok(Lease::new(terms.clone(), epoch, asked_at));
                 }
             };
-            // Nothing would watch over the connection during a tenure.
-            *idle = lease.is_err().then_some(connection);
-            Ok::<_, PostgresError>(lease)
+            Ok::<_, PostgresError>((connection, lease))
         })?;
-        lease.map_or_else(Ok, |lease| Ok(Attempt::Taken(PostgresStore::open(lease)?.into())))
+        match lease {
+            Ok(lease) => {
+                // A new connection might take longer than the lease lasts, as when the URL's first host is down.
+                let keeper = Keeper::start(lease, connection, mem::replace(runtime, Runtime::new()?))?;
+                Ok(Attempt::Taken(PostgresStore::open(keeper)?.into()))
+            }
+            Err(held) => {
+                *idle = Some(connection);
+                Ok(held)
+            }
+        }
     }
 }
 

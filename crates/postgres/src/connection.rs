@@ -19,12 +19,16 @@ const KEEP_ALIVE: Duration = Duration::from_secs(3);
 const LIBRARY_KEEP_ALIVE: Duration = Duration::from_secs(2 * 60 * 60);
 
 /// A queue's table is empty one minute and huge the next, so its statistics mislead. Every statement is written for
-/// one index, and the planner is left no other way. Setting `synchronous_commit` also shields it from a reload.
+/// one index, and the planner is left no other way. Older servers lack some of the timeouts. Setting
+/// `synchronous_commit` also shields it from a reload.
 const SETTINGS: &str = "
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;
     SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
     SET default_transaction_isolation = 'read committed';
-    SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+    SELECT set_config(name, '0', false)
+    FROM unnest('{statement,lock,transaction,idle_session,idle_in_transaction_session}'::text[]) kind,
+        concat(kind, '_timeout') name
+    WHERE current_setting(name, true) IS NOT NULL;
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit',
         CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)";

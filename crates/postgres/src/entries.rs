@@ -39,12 +39,13 @@ impl Item {
         })
     }
 
-    /// Mixes a place into the checksum, or out again. So the checksum also tells of an entry that has been moved, or
-    /// that names another's message.
+    /// Mixes a place and the expiration into the checksum, or out again. So the checksum also tells of an entry that has
+    /// been moved, that names another's message, or that would expire early.
     pub(crate) fn mix(&self, place: Place) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(&place.list.0.to_be_bytes());
         hasher.update(&key(place.position));
+        hasher.update(&self.expiration.to_be_bytes());
         self.checksum ^ hasher.finalize()
     }
 

@@ -58,8 +58,9 @@ pub enum PostgresError {
 impl PostgresError {
     /// Whether time alone may mend it, so that a broker should try again rather than end.
     pub fn is_transient(&self) -> bool {
-        // Connections, resources, operators, the server's system, conflicts, locks, and a primary turned replica.
-        const STATES: [&str; 8] = ["08", "53", "57", "58", "40", "55P03", "25006", OUT_OF_TURN];
+        // Connections, resources, operators, the server's system, conflicts, locks and a database that is shut for
+        // maintenance, and a primary turned replica.
+        const STATES: [&str; 8] = ["08", "53", "57", "58", "40", "55", "25006", OUT_OF_TURN];
         match self {
             Self::Database(error) => {
                 error.code().is_none_or(|state| STATES.iter().any(|start| state.code().starts_with(start)))

@@ -13,8 +13,8 @@ use crate::session::{RETRY_PAUSE, TAKEN};
 use crate::vacuum::Vacuum;
 use crate::{Lease, schema};
 
-/// A lease that cannot be given back within this time is left to lapse.
-const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Giving the lease back may take a fifth of its length, within these bounds. After that it is left to lapse.
+const RELEASE_TIMEOUTS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
 
 /// Dropping it ends the lease, and then frees it for others.
 pub(crate) struct Keeper {
@@ -24,11 +24,12 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    pub(crate) fn start(lease: Lease) -> Result<Self> {
-        let (runtime, vacuum) = (Runtime::new()?, Arc::<Vacuum>::default());
+    /// Goes on with the connection that took the lease, and the runtime that drives it.
+    pub(crate) fn start(lease: Lease, connection: Connection, runtime: Runtime) -> Result<Self> {
+        let vacuum = Arc::<Vacuum>::default();
         let (kept, asked) = (lease.clone(), vacuum.clone());
-        let thread =
-            thread::Builder::new().name("lease".into()).spawn(move || runtime.block_on(keep(&kept, &asked)))?;
+        let run = move || runtime.block_on(keep(&kept, connection, &asked));
+        let thread = thread::Builder::new().name("lease".into()).spawn(run)?;
         Ok(Self { lease, vacuum, thread: Some(thread) })
     }
 
@@ -46,15 +47,23 @@ impl Drop for Keeper {
     }
 }
 
-async fn keep(lease: &Lease, vacuum: &Vacuum) {
-    let mut idle = None;
+async fn keep(lease: &Lease, connection: Connection, vacuum: &Vacuum) {
+    let mut idle = Some(connection);
     tokio::select! {
         _ = lease.ended() => {}
         () = renew(lease, &mut idle) => {}
         never = vacuum.serve(lease.terms()) => match never {},
     }
-    let release = async { schema::release(&lease.terms().reuse(&mut idle).await?, lease.epoch()).await };
-    _ = within(RELEASE_TIMEOUT, release).await;
+    let (shortest, longest) = RELEASE_TIMEOUTS;
+    _ = within((lease.terms().length / 5).clamp(shortest, longest), release(lease, idle)).await;
+}
+
+async fn release(lease: &Lease, idle: Option<Connection>) -> Result<()> {
+    match idle {
+        // It may have died since the last renewal.
+        Some(connection) if schema::release(&connection, lease.epoch()).await.is_ok() => Ok(()),
+        _ => schema::release(&lease.terms().connect().await?, lease.epoch()).await,
+    }
 }
 
 /// Renews five times in a lease's length, which leaves time to give up on one silent connection and try another.

@@ -126,3 +126,33 @@ impl Lease {
         self.0.start + Duration::from_micros(self.0.deadline.load(Ordering::SeqCst))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LENGTH: Duration = Duration::from_secs(1000);
+
+    fn lease(asked_at: Instant) -> Lease {
+        let terms = Terms { url: "postgres://db/mq".parse().unwrap(), holder: String::new(), length: LENGTH };
+        Lease::new(terms, 1, asked_at)
+    }
+
+    #[test]
+    fn the_holder_stops_a_tenth_early_counting_from_when_it_asked() {
+        let asked_at = Instant::now();
+        let lease = lease(asked_at);
+        assert_eq!(lease.deadline(), asked_at + Duration::from_secs(900));
+        lease.extend(asked_at + Duration::from_secs(200));
+        assert_eq!(lease.deadline(), asked_at + Duration::from_secs(1100));
+    }
+
+    #[test]
+    fn a_late_renewal_does_not_revive_a_lease_that_has_ended() {
+        let lease = lease(Instant::now());
+        assert!(lease.is_held());
+        lease.lapse();
+        lease.extend(Instant::now());
+        assert!(!lease.is_held());
+    }
+}

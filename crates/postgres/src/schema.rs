@@ -63,7 +63,7 @@ pub(crate) async fn create(connection: &Connection, url: &PostgresUrl) -> Result
                 CREATE SCHEMA {schema};
             END IF;
             CREATE TABLE IF NOT EXISTS {schema}.lease (
-                version integer NOT NULL, epoch bigint NOT NULL, holder text, expires timestamptz NOT NULL);
+                version integer NOT NULL, epoch bigint PRIMARY KEY, holder text, expires timestamptz NOT NULL);
             INSERT INTO {schema}.lease SELECT 0, 0, NULL, now() WHERE NOT EXISTS (SELECT FROM {schema}.lease);
         END $$",
         group = url.group
@@ -80,7 +80,7 @@ pub(crate) async fn take(connection: &Connection, length: Duration) -> Result<Op
         "SET LOCAL lock_timeout = 250;
         DO $take$ DECLARE was lease; BEGIN
             SELECT * INTO was FROM lease
-            WHERE (expires <= clock_timestamp() OR {IS_OURS}) AND version <= {VERSION} FOR UPDATE;
+            WHERE (holder IS NULL OR expires <= clock_timestamp() OR {IS_OURS}) AND version <= {VERSION} FOR UPDATE;
             IF NOT FOUND THEN RETURN; END IF;
             IF was.version > 0 THEN {END_WRITERS} END IF;
             {migrations}

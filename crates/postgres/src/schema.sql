@@ -1,8 +1,14 @@
 -- Version 1 of a group's schema. The lease's holder runs this in the transaction that takes the lease.
 
 -- The fence. Every write moves this one row on by a step, in its own transaction.
-CREATE TABLE head (epoch bigint NOT NULL, step bigint NOT NULL) WITH (vacuum_truncate = off);
-INSERT INTO head VALUES (0, 0);
+-- Without its key, each write would read all the pages that the row has filled while a long snapshot was open.
+CREATE TABLE head (
+    epoch bigint PRIMARY KEY,
+    step bigint NOT NULL,
+    -- An id is never used again, since an entry of a discarded shelf may outlast its message.
+    last_message bigint NOT NULL
+) WITH (vacuum_truncate = off);
+INSERT INTO head VALUES (0, 0, 0);
 
 -- A list has a shelf for its lasting entries and one for its volatile ones. A shelf with no list was discarded whole.
 CREATE TABLE shelves (
@@ -56,7 +62,8 @@ DECLARE
     change record;
     changed shelves;
 BEGIN
-    UPDATE head SET step = next_step WHERE epoch = own_epoch AND step = next_step - 1;
+    UPDATE head SET step = next_step, last_message = greatest(last_message, message_ids[cardinality(message_ids)])
+    WHERE epoch = own_epoch AND step = next_step - 1;
     IF NOT FOUND THEN
         RAISE 'step % of epoch % is out of turn', next_step, own_epoch USING ERRCODE = 'TL001';
     END IF;

@@ -38,13 +38,12 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
-    pub(crate) fn open(lease: Lease) -> Result<Self> {
-        let keeper = Keeper::start(lease.clone())?;
-        let mut session = Session::open(lease)?;
+    pub(crate) fn open(keeper: Keeper) -> Result<Self> {
+        let mut session = Session::open(keeper.lease.clone())?;
         let (shelves, lists, last_message) = session.read(async |connection| {
             let shelves = Shelves::from_rows(&Shelves::fetch(connection).await?);
             let lists = reading::lists(connection, &shelves).await?;
-            Ok((shelves, lists, connection.run_for_number("SELECT max(id) FROM messages").await?))
+            Ok((shelves, lists, connection.run_for_number("SELECT last_message FROM head").await?))
         })?;
         Ok(Self {
             session,

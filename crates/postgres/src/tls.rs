@@ -6,12 +6,17 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+    verify_tls13_signature_with_raw_key,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::der::{Decode, Encode};
+use x509_cert::{Certificate, Version};
 
 use crate::error::{PostgresError, Result};
 
@@ -42,7 +47,7 @@ impl Tls {
         #[allow(deprecated, reason = "`ring` builds with no more than a C compiler")]
         let provider = ring::default_provider();
         let algorithms = provider.signature_verification_algorithms;
-        let verifier = Verifier { verify: self.verify, roots: self.load_roots()?, algorithms };
+        let verifier = Verifier { verify: self.verify, trusted: self.load_trusted()?, algorithms };
         let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
         let builder = builder.expect("ring supports the default versions");
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
@@ -60,14 +65,12 @@ impl Tls {
         Ok(MakeRustlsConnect::new(config))
     }
 
-    fn load_roots(&self) -> Result<RootCertStore> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &self.roots {
+    fn load_trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
+        Ok(match &self.roots {
             _ if self.verify == Verify::Nothing => Vec::new(),
             Some(file) if !self.trusts_system() => certificates("sslrootcert", file)?,
             _ => rustls_native_certs::load_native_certs().certs,
-        });
-        Ok(roots)
+        })
     }
 }
 
@@ -90,8 +93,26 @@ fn unusable(parameter: &str, file: &Path, cause: impl Display) -> PostgresError 
 #[derive(Debug)]
 struct Verifier {
     verify: Verify,
-    roots: RootCertStore,
+    trusted: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    /// A self-signed certificate that is its own root. OpenSSL marks one as an authority, which rustls refuses as a leaf.
+    fn is_pinned(&self, leaf: &CertificateDer<'_>, now: UnixTime) -> bool {
+        self.trusted.contains(leaf)
+            && Certificate::from_der(leaf).is_ok_and(|leaf| {
+                let validity = leaf.tbs_certificate().validity();
+                let [start, end] = [validity.not_before, validity.not_after].map(|it| it.to_unix_duration().as_secs());
+                (start..=end).contains(&now.as_secs())
+            })
+    }
+}
+
+/// The key of a certificate of X.509 version 1, which rustls does not read and `openssl x509 -req` long made.
+fn key_of_version_1(leaf: &CertificateDer<'_>) -> Option<Vec<u8>> {
+    let leaf = Certificate::from_der(leaf).ok().filter(|leaf| leaf.tbs_certificate().version() == Version::V1)?;
+    leaf.tbs_certificate().subject_public_key_info().to_der().ok()
 }
 
 impl ServerCertVerifier for Verifier {
@@ -103,12 +124,13 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.verify != Verify::Nothing {
-            let leaf = ParsedCertificate::try_from(leaf)?;
-            verify_server_cert_signed_by_trust_anchor(&leaf, &self.roots, intermediates, now, self.algorithms.all)?;
-            if self.verify == Verify::ChainAndName {
-                verify_server_name(&leaf, name)?;
-            }
+        if self.verify != Verify::Nothing && !self.is_pinned(leaf, now) {
+            let (leaf, mut roots) = (ParsedCertificate::try_from(leaf)?, RootCertStore::empty());
+            roots.add_parsable_certificates(self.trusted.iter().cloned());
+            verify_server_cert_signed_by_trust_anchor(&leaf, &roots, intermediates, now, self.algorithms.all)?;
+        }
+        if self.verify == Verify::ChainAndName {
+            verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -128,7 +150,10 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, leaf, signature, &self.algorithms)
+        match key_of_version_1(leaf) {
+            Some(key) => verify_tls13_signature_with_raw_key(message, &key.into(), signature, &self.algorithms),
+            None => verify_tls13_signature(message, leaf, signature, &self.algorithms),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 
 use crate::error::{PostgresError, Result, describe};
 use crate::tls::{Tls, Verify};
@@ -86,6 +86,12 @@ impl PostgresUrl {
             self.tls.verify = Verify::Chain;
         }
         let config = self.config.ssl_mode(mode);
+        // TLS needs a name for the server, and so does the log.
+        if config.get_hosts().is_empty() {
+            for address in config.get_hostaddrs().to_vec() {
+                config.host(address.to_string());
+            }
+        }
         if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
             config.password(password);
         }
@@ -120,6 +126,10 @@ impl FromStr for PostgresUrl {
         }
         let parsed = format!("{address}?{}", others.join("&")).parse();
         url.config = parsed.or_else(|error| refuse(format!("cannot be read: {}", describe(&error))))?;
+        // A replica may lag, so even a reader goes there only if it is told to.
+        if !others.iter().any(|parameter| parameter.starts_with("target_session_attrs=")) {
+            url.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
         url.check()?;
         url.fill_in(mode);
         Ok(url)
@@ -164,6 +174,7 @@ mod tests {
             ("postgres://app:hush@db/mq", "postgres://app@db:5432/mq?group=default"),
             ("postgresql://app:hu%40sh/@a:1,[::1]:2/mq?group=east", "postgres://app@a:1,[::1]:2/mq?group=east"),
             ("postgres://db/mq?user=app&password=hush&sslmode=verify-full", "postgres://app@db:5432/mq?group=default"),
+            ("postgres:///mq?hostaddr=10.0.0.1", "postgres://10.0.0.1:5432/mq?group=default"),
             ("postgres:///mq?host=/run/postgresql", "postgres://%2Frun%2Fpostgresql:5432/mq?group=default"),
         ] {
             assert_eq!(format!("{:?}", text.parse::<PostgresUrl>().unwrap()), shown);

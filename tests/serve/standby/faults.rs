@@ -11,7 +11,6 @@ use towline_testbed::{Broker, PATIENCE, Postgres, Proxy};
 
 use super::{ENDLESS_LEASE, SHORT_LEASE, await_that, is_ready, on_database};
 
-static T0: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now); // TMP
 const IN_FLIGHT: u64 = 20;
 
 /// Notes each transaction that changes the store without being the holder's when it commits.
@@ -60,9 +59,7 @@ fn nothing_confirmed_is_lost_or_stored_twice_and_no_deposed_write_commits() {
     let mover = runtime.spawn(relay(connection.clone(), progress.clone()));
     // Returns the holder and the standby, once all the clients have work confirmed again.
     let under_load = || {
-        eprintln!("TMP in {:?}", T0.elapsed());
         java.await_progress();
- eprintln!("TMP java {:?}", T0.elapsed());
         let counts = [&progress.sent, &progress.moved].map(|count| (count, count.load(SeqCst)));
         await_that(|| counts.iter().all(|(count, before)| count.load(SeqCst) > before + IN_FLIGHT));
         if is_ready(&pair[0].broker) { (&pair[0], &pair[1]) } else { (&pair[1], &pair[0]) }
@@ -107,7 +104,6 @@ fn nothing_confirmed_is_lost_or_stored_twice_and_no_deposed_write_commits() {
     assert_eq!(database.sql("pair", "SELECT * FROM strays"), "");
     assert!(database.sql("pair", "SELECT epoch FROM lease").parse::<u32>().unwrap() >= 7);
 
-eprintln!("TMP end {:?} {rust_count} {java_count}", T0.elapsed());
     let inspector = on_database(&database.url("pair"), ENDLESS_LEASE).start();
     runtime.block_on(async {
         let connection = options.connect(&inspector.url()).await.unwrap();

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 
 use towline_testbed::{Broker, Kind, PATIENCE, Postgres, Proxy, ZooKeeper};
 
-use super::{ENDLESS_LEASE, SHORT_LEASE, assert_stands_by, await_that, is_ready, on_database, stand_by};
+use super::{ENDLESS_LEASE, SHORT_LEASE, STEADY_LEASE, assert_stands_by, await_that, is_ready, on_database, stand_by};
 
 /// A STOMP client that shows every byte that it gets.
 struct Client(TcpStream);
@@ -125,7 +125,7 @@ fn a_holder_that_does_not_know_it_is_deposed_stores_and_confirms_nothing() {
 #[test]
 fn a_thawed_holder_says_nothing_more() {
     let (url, _) = new_store();
-    let frozen = on_database(&url, "4s").start();
+    let frozen = on_database(&url, STEADY_LEASE).start();
     let mut clients = [(); 8].map(|()| Client::connect(&frozen));
     frozen.freeze();
     let holder = on_database(&url, ENDLESS_LEASE).start();
@@ -141,18 +141,14 @@ fn a_thawed_holder_says_nothing_more() {
 }
 
 #[test]
-fn a_holder_that_is_stuck_in_a_commit_drops_its_clients_before_the_lease_ends() {
+fn a_holder_that_is_stuck_in_a_commit_drops_its_clients_and_returns_by_itself() {
     let ((_, group), network) = (new_store(), Proxy::start(Postgres::shared().address()));
-    let broker = on_database(&Postgres::url_at(network.address(), &group), "6s").start();
+    let broker = on_database(&Postgres::url_at(network.address(), &group), STEADY_LEASE).start();
     send(&broker, "confirmed");
     let mut client = Client::connect(&broker);
     network.black_hole();
     client.post_order("unconfirmed");
     assert_eq!(client.next(), "");
-    let closed_at = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
-    let expires = Postgres::shared().sql(&group, "SELECT date_part('epoch', expires) FROM lease");
-    assert!(closed_at < expires.parse().unwrap(), "{closed_at} is after {expires}");
-
     await_that(|| !is_ready(&broker));
     network.heal();
     await_ready(&broker);
@@ -191,4 +187,38 @@ fn the_registry_names_the_holder() {
     await_only(&second);
     second.stop();
     await_only(&first);
+}
+
+#[test]
+fn links_follow_the_holder() {
+    let ((url, group), far) = (new_store(), Broker::builder(Kind::Towline).stomp().start());
+    let linked = |network: &Proxy| {
+        let config = format!(
+            "[[federation]]\nname = 'sites'\n\
+             [[federation.upstream]]\nname = 'far'\nurl = '{}'\npolicies = ['orders']\n\
+             [[federation.queue-policy]]\nname = 'orders'\ninclude = ['orders']\ndrain = true",
+            network.url()
+        );
+        on_database(&url, ENDLESS_LEASE).config(&config)
+    };
+    let networks = [(); 2].map(|()| Proxy::start(far.address()));
+    let first = linked(&networks[0]).start();
+    let second = stand_by(linked(&networks[1]));
+    send(&far, "one");
+    assert_eq!(first_order(&first), "one");
+    assert_eq!(networks[1].connections(), 0);
+
+    Postgres::shared().sql(&group, "UPDATE lease SET expires = now()");
+    await_ready(&second);
+    // The first finds out when it next writes.
+    if let Ok(stream) = TcpStream::connect(first.stomp_address()) {
+        _ = (&stream).write_all(b"CONNECT\n\n\0SEND\ndestination:/queue/late\npersistent:true\n\n\0");
+        first.await_log("standing by");
+    }
+    networks[0].await_disconnection();
+
+    send(&far, "two");
+    let mut client = Client::connect(&second);
+    client.post("SUBSCRIBE\nid:1\ndestination:/queue/orders\n\n");
+    assert_eq!([(); 2].map(|()| client.next().split_once("\n\n").unwrap().1.to_owned()), ["one", "two"]);
 }

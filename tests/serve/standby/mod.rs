@@ -12,6 +12,8 @@ use towline_testbed::{Broker, Builder, Kind, PATIENCE};
 
 /// For a test that waits for it to lapse. Should it also lapse on a loaded machine, the test must still pass.
 const SHORT_LEASE: &str = "1500ms";
+/// For one that waits for it to lapse, and needs it to hold until then.
+const STEADY_LEASE: &str = "8s";
 /// For a test that must not pass by waiting.
 const ENDLESS_LEASE: &str = "1h";
 

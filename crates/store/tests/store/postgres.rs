@@ -1,5 +1,6 @@
 //! What the store on PostgreSQL does beyond the contract: its lease, its faults, its tables and its connections.
 
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -113,6 +114,48 @@ fn no_write_of_a_deposed_epoch_commits() {
 }
 
 #[test]
+fn the_lease_is_renewed_and_freed_without_a_new_login_and_freed_with_one_if_need_be() {
+    let (group, proxy) = (Group::new(), Proxy::start(Postgres::shared().address()));
+    let url = Postgres::url_at(proxy.address(), &group.0).parse().unwrap();
+    let mut candidate = Candidate::connect(&url, "tester", Duration::from_secs(15)).unwrap();
+    let store = candidate.try_take().unwrap();
+    let first = group.sql("SELECT expires FROM lease");
+    await_that(|| group.sql("SELECT expires FROM lease") != first);
+    assert_eq!(proxy.connections(), 2, "one is for the lease, and one for the store");
+    drop(store);
+    group.expire();
+
+    let store = group.open_through(&proxy);
+    proxy.cut();
+    drop(store);
+    assert_eq!(group.sql("SELECT epoch, holder FROM lease"), "2|");
+}
+
+#[test]
+fn a_database_that_is_shut_for_maintenance_is_waited_for() {
+    let server = Postgres::shared();
+    server.sql("a", "CREATE DATABASE shut OWNER towline");
+    let mut candidate = connect(&server.url("a").replace("/towline?", "/shut?")).unwrap();
+    drop(candidate.try_take().unwrap());
+    server.sql("a", "ALTER DATABASE shut ALLOW_CONNECTIONS false");
+    assert!(candidate.try_take().is_err_and(|error| error.is_transient()));
+    server.sql("a", "ALTER DATABASE shut ALLOW_CONNECTIONS true");
+    assert!(matches!(candidate.try_take(), Ok(Attempt::Taken(_))));
+}
+
+/// PostgreSQL refuses to change a published table that has no key.
+#[test]
+fn every_table_has_a_key_so_logical_replication_does_not_stop_the_store() {
+    let group = Group::new();
+    drop(group.open());
+    group.sql(&format!("CREATE PUBLICATION {} FOR TABLE lease, head, shelves, entries, messages, records", group.0));
+    let mut store = group.open();
+    commit(&mut store, &[insert(1, 1, 0), put("key", "")]);
+    commit(&mut store, &[remove(1, 1), Change::Delete("key".into())]);
+    assert_eq!(Contents::of(&mut store).unwrap(), Contents::default());
+}
+
+#[test]
 fn a_holder_that_stalls_within_a_transaction_does_not_hold_up_the_next() {
     let group = Group::new();
     let mut stalled = group.open();
@@ -153,7 +196,7 @@ fn a_commit_is_made_once_whether_its_request_or_its_reply_is_lost() {
 fn a_silent_connection_is_replaced_although_renewals_go_on() {
     let server = Postgres::start();
     let mut candidate =
-        Candidate::connect(&server.url("a").parse().unwrap(), "tester", Duration::from_secs(4)).unwrap();
+        Candidate::connect(&server.url("a").parse().unwrap(), "tester", Duration::from_secs(8)).unwrap();
     let Attempt::Taken(mut store) = candidate.try_take().unwrap() else { panic!("the lease should be free") };
     commit(&mut *store, &[insert(1, 1, 0)]);
     let backend = server.sql("a", "SELECT pid FROM pg_stat_activity WHERE query LIKE 'SELECT * FROM apply%'");
@@ -198,6 +241,31 @@ fn a_snapshot_sees_one_moment_and_needs_no_lease() {
 }
 
 #[test]
+fn a_snapshot_is_of_a_replica_only_if_the_url_allows_it() {
+    let group = Group::new();
+    drop(group.open());
+    // This is how the client tells a replica.
+    let replica = group.url() + "&options=-cdefault_transaction_read_only%3Don";
+    let open = |url: &str| Snapshot::open(&url.parse().unwrap());
+    assert!(open(&replica).is_err_and(|error| error.to_string().contains("does not allow writes")));
+    assert!(open(&format!("{replica}&target_session_attrs=any")).is_ok());
+    assert!(refusal(&format!("{replica}&target_session_attrs=any")).contains("does not allow writes"));
+}
+
+#[test]
+fn the_timeouts_that_the_server_sets_do_not_apply() {
+    let (group, kinds) = (Group::new(), ["idle_session", "idle_in_transaction_session"]);
+    let mut store =
+        take(&format!("{}&options={}", group.url(), kinds.map(|it| format!("-c{it}_timeout%3D1h%20")).concat()));
+    group.sql(
+        "ALTER TABLE records ADD CHECK (
+            current_setting('idle_session_timeout') = '0' AND current_setting('idle_in_transaction_session_timeout') = '0')",
+    );
+    commit(&mut store, &[put("key", "")]);
+    assert_eq!(store.records(b"").unwrap().len(), 1);
+}
+
+#[test]
 fn a_load_of_any_size_is_all_or_nothing() {
     let group = Group::new();
     for is_finished in [false, true] {
@@ -234,6 +302,22 @@ fn a_message_is_stored_once_and_goes_with_its_last_entry() {
     commit(&mut store, &[remove(1, 2)]);
     settle(&mut store);
     assert_eq!(group.sql("SELECT id FROM messages UNION SELECT shelf FROM entries UNION SELECT id FROM shelves"), "");
+}
+
+/// The commit of an XA branch links and clears in one write.
+#[test]
+fn emptying_a_cleared_list_after_a_take_over_spares_newer_messages() {
+    let group = Group::new();
+    let mut store = group.open();
+    commit(&mut store, &[insert(1, 1, 0)]);
+    commit(&mut store, &[Change::Link { from: place(1, 1), to: lasting(place(2, 2)) }, Change::Clear(List(1))]);
+    commit(&mut store, &[remove(2, 2)]);
+    drop(store);
+
+    let mut store = group.open();
+    commit(&mut store, &[insert(2, 3, 0)]);
+    settle(&mut store);
+    assert_eq!(sequences(&mut store, 2), [3]);
 }
 
 #[test]
@@ -278,17 +362,18 @@ fn changed_rows_are_reported_and_never_delivered() {
     let group = Group::new();
     let mut store = group.open();
     let long_key = (0..20_000).map(|_| fastrand::u8(..)).collect();
-    commit(&mut store, &[inserts(1, 1..6, 9), vec![Change::Put { key: long_key, value: "value".into() }]].concat());
+    commit(&mut store, &[inserts(1, 1..7, 9), vec![Change::Put { key: long_key, value: "value".into() }]].concat());
     group.sql(
         "UPDATE messages SET body = set_bit(body, 8 * length(body) - 1, 1) WHERE id = 1;
         DELETE FROM messages WHERE id = 2;
         UPDATE entries SET place = set_byte(place, 15, 9) WHERE message = 4;
         UPDATE entries SET message = 5 WHERE message = 3;
+        UPDATE entries SET expiration = 1 WHERE message = 6;
         UPDATE records SET value = 'valve'",
     );
     let page = store.read(&everything(1)).unwrap();
     assert_eq!(sequences_of(&page), [5]);
-    assert_eq!(page.damaged.iter().map(|position| position.sequence).collect::<Vec<_>>(), [1, 2, 3, 9]);
+    assert_eq!(page.damaged.iter().map(|position| position.sequence).collect::<Vec<_>>(), [1, 2, 3, 6, 9]);
     assert!(store.records(b"").unwrap_err().to_string().contains("fails its checksum"));
 }
 
@@ -342,4 +427,27 @@ fn tls_checks_as_much_as_the_mode_asks() {
     assert!(refusal(&server.url("a")).contains("requires a valid client certificate"));
     assert!(refusal(&format!("{url}&sslmode=verify-ca&sslrootcert=/missing")).contains("`sslrootcert` \"/missing\""));
     assert!(refusal(&(Group::new().url() + "&sslmode=require")).contains("does not support TLS"));
+}
+
+/// OpenSSL makes these for one who follows PostgreSQL's manual: the first is an authority, the second of version 1.
+#[test]
+fn tls_takes_a_self_signed_certificate() {
+    let request = "openssl req -new -nodes -newkey rsa:2048 -subj /CN=db -keyout server.key";
+    for signing in ["-x509", "-out request && openssl x509 -req -in request -signkey server.key"] {
+        let files = Certificates::generate();
+        let script = format!("{request} {signing} -out server.pem");
+        assert!(
+            Command::new("sh").args(["-c", &script]).current_dir(files.folder()).output().unwrap().status.success()
+        );
+        let server = Postgres::start_with_mutual_tls(&files);
+        let file = |name: &str| files.folder().join(name).display().to_string();
+        let url = format!("{}&sslcert={}&sslkey={}", server.url("a"), file("client.pem"), file("client.key"));
+        let trusting = |name| format!("{url}&sslmode=verify-ca&sslrootcert={}", file(name));
+        for good in [url.clone(), trusting("server.pem")] {
+            commit(&mut take(&good), &[insert(1, 1, 0)]);
+        }
+        for bad in [trusting("roots.pem"), trusting("server.pem").replace("verify-ca", "verify-full")] {
+            assert!(refusal(&bad).contains("invalid peer certificate"));
+        }
+    }
 }
