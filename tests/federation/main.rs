@@ -5,6 +5,7 @@ mod lifecycle;
 mod queues;
 mod refusals;
 mod reloads;
+mod rig;
 mod site;
 mod stock;
 mod topics;

@@ -6,8 +6,8 @@ use serde_json::Value;
 use towline_client::{Connection, Consumer, ConsumerOptions};
 use towline_testbed::{Broker, Kind};
 
-pub(crate) use crate::stock::rig::{NOTHING, empty, next, numbers, send, texts, texts_until_end};
-use crate::stock::rig::{connect, connect_as};
+pub(crate) use crate::rig::{NOTHING, empty, next, numbers, send, texts, texts_until_end};
+use crate::rig::{connect, connect_as};
 
 pub(crate) const STATUS: &str = "/api/v1/federations";
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use towline_client::transport::Tls;
 use towline_testbed::{Broker, Certificates, Kind, Port, Proxy};
 
-use super::rig::*;
+use crate::rig::*;
 
 on_stock_brokers!(a_failover_list_is_tried_in_turn, login_and_tls_admit_only_the_right_link);
 

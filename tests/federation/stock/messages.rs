@@ -6,7 +6,7 @@ use std::time::Duration;
 use towline_client::{Connection, Message};
 use towline_testbed::{Broker, Kind, java};
 
-use super::rig::*;
+use crate::rig::*;
 
 on_stock_brokers!(
     java_messages_of_every_type_go_there_and_back,

@@ -17,9 +17,9 @@ macro_rules! on_brokers {
     };
 }
 
+mod acknowledgements;
 mod connecting;
 mod messages;
 mod queues;
-pub(crate) mod rig;
 mod storms;
 mod topics;

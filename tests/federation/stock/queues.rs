@@ -1,7 +1,7 @@
 use towline_client::{AckMode, ConsumerOptions, Message};
 use towline_testbed::{Broker, Kind};
 
-use super::rig::*;
+use crate::rig::*;
 
 on_stock_brokers!(
     only_what_a_local_selector_wants_is_moved,

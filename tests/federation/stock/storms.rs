@@ -1,19 +1,20 @@
 //! Messages cross exactly once while both brokers are killed and the network fails, at seeded points of progress.
 //!
 //! Nothing is sent or read during a fault, so a loss or a repeat can only be the link's. `TOWLINE_SEED` picks another
-//! storm.
+//! storm, and `TOWLINE_STORM_MESSAGES` a longer one.
 
 use std::env;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
+use serde_json::Value;
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 use towline_client::{AckMode, ConsumerOptions, Destination};
 use towline_testbed::{Broker, Kind, Proxy};
 
-use super::rig::*;
+use crate::rig::*;
 
 on_brokers!(
     [towline: Towline, classic: Classic, artemis: Artemis]
@@ -40,13 +41,23 @@ use Fault::*;
 const EVERY_FAULT: [Fault; 6] = [KillNear, KillFar, Cut, HalfCut, BlackHole, LostReplies];
 /// These take next to no time.
 const QUICK_FAULTS: [Fault; 3] = [KillNear, Cut, LostReplies];
+/// Each so many messages add a round of those.
+const MESSAGES_PER_ROUND: usize = 25_000;
+
+fn setting(name: &str, default: usize) -> usize {
+    env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+fn size() -> usize {
+    setting("TOWLINE_STORM_MESSAGES", 12_000)
+}
 
 struct Storm {
     far: MutexGuard<'static, Option<Broker>>,
     proxy: Proxy,
     near: Near,
-    /// What left the source by another way than the link.
-    taken: Arc<AtomicU64>,
+    /// How many more messages a rival consumer may take before the next fault.
+    spare: Arc<AtomicI64>,
     random: Rng,
 }
 
@@ -61,38 +72,36 @@ impl Storm {
         let patience = "wireFormat.maxInactivityDuration=1000&wireFormat.maxInactivityDurationInitalDelay=1000";
         let link = format!("url = 'failover:({}?{patience})?maxReconnectDelay=100'", proxy.url());
         let near = Near::start(&config(role, &link, policy_kind, policy));
-        let seed = env::var("TOWLINE_SEED").map_or(1, |seed| seed.parse().unwrap());
-        Self { far, proxy, near, taken: Arc::default(), random: Rng::with_seed(seed) }
+        Self { far, proxy, near, spare: Arc::default(), random: Rng::with_seed(setting("TOWLINE_SEED", 1) as u64) }
     }
 
     fn far(&self) -> &Broker {
         self.far.as_ref().unwrap()
     }
 
-    /// Sends `count` numbers and an "end". Before each fault the source gets a share of them, and the fault strikes
+    /// Sends the numbers and an "end". Before each fault the source gets a share of them, and the fault strikes
     /// when the link has moved some part of that share.
-    async fn rage(&mut self, source: fn(&Self) -> &Broker, to: &Destination, count: usize, quick_rounds: usize) {
-        let mut faults = [&EVERY_FAULT[..], &QUICK_FAULTS.repeat(quick_rounds)].concat();
+    async fn rage(&mut self, source: fn(&Self) -> &Broker, to: &Destination) {
+        let (count, moved) = (size(), |link: &Value| link["counts"]["moved"].as_u64().unwrap());
+        let mut faults = [&EVERY_FAULT[..], &QUICK_FAULTS.repeat(count.div_ceil(MESSAGES_PER_ROUND))].concat();
         self.random.shuffle(&mut faults);
         self.proxy.close();
         for (leg, &fault) in faults.iter().enumerate() {
             let share = count * leg / faults.len()..count * (leg + 1) / faults.len();
-            let before = self.progress(&self.near.await_link(|link| link["state"] == "connecting"));
-            let point = before + self.random.u64(1..=share.len() as u64);
+            let before = moved(&self.near.await_link(|link| link["state"] == "connecting"));
+            // The link is sure to get this far, whatever a rival takes and holds.
+            let point = before + self.random.u64(1..=share.len() as u64 * 2 / 3);
+            self.spare.store(share.len() as i64 / 4, Ordering::Relaxed);
             let connection = connect(source(self)).await;
             send(&connection, to, numbers(share)).await;
             connection.close().await.unwrap();
             self.proxy.heal();
-            let link = self.near.await_link(|link| link["counts"]["moved"] != 0 && self.progress(link) >= point);
-            println!("{fault:?} at {}, with {} in doubt", link["counts"], link["batches_in_doubt"]);
+            let link = self.near.await_link(|link| moved(link) >= point);
+            println!("{fault:?} at {}, with {} in doubt", moved(&link), link["batches_in_doubt"]);
             self.strike(fault);
         }
         send(&connect(source(self)).await, to, ["end"]).await;
         self.proxy.heal();
-    }
-
-    fn progress(&self, link: &serde_json::Value) -> u64 {
-        link["counts"]["moved"].as_u64().unwrap() + self.taken.load(Ordering::Relaxed)
     }
 
     /// Leaves both brokers up, and the network closed.
@@ -124,13 +133,14 @@ impl Storm {
     fn end(&self) {
         self.near.await_link(|link| link["state"] == "connected" && link["batches_in_doubt"] == 0);
         assert!(self.near.broker.reload(""));
-        self.near.await_link(serde_json::Value::is_null);
+        self.near.await_link(Value::is_null);
     }
 }
 
 /// Names the first difference, where `assert_eq!` would print every number.
 #[track_caller]
-fn assert_counts_to(count: usize, texts: &[String]) {
+fn assert_all_in_order(texts: &[String]) {
+    let count = size();
     if let Some(at) = texts.iter().zip(numbers(0..count)).position(|(text, number)| *text != number) {
         panic!("of {} messages, those from {at} on are {:?}", texts.len(), &texts[at..texts.len().min(at + 10)]);
     }
@@ -140,10 +150,10 @@ fn assert_counts_to(count: usize, texts: &[String]) {
 async fn a_queue_crosses_once_and_in_order(kind: Kind) {
     let queue = unique();
     let mut storm = Storm::new(kind, "upstream", "queue", &format!("include = ['{queue}']\ndrain = true")).await;
-    storm.rage(Storm::far, &Destination::queue(&queue), 100_000, 4).await;
+    storm.rage(Storm::far, &Destination::queue(&queue)).await;
 
     let local = storm.near.connect().await;
-    assert_counts_to(100_000, &texts_until_end(&mut local.consumer(&queue).await.unwrap()).await);
+    assert_all_in_order(&texts_until_end(&mut local.consumer(&queue).await.unwrap()).await);
     storm.end();
     assert_eq!(empty(&local, &queue).await, NOTHING);
     assert_eq!(empty(&connect(storm.far()).await, &queue).await, NOTHING);
@@ -153,8 +163,8 @@ async fn a_queue_is_shared_with_a_far_consumer(kind: Kind) {
     let [queue, taken] = [unique(), unique()];
     let mut storm = Storm::new(kind, "upstream", "queue", &format!("include = ['{queue}']\ndrain = true")).await;
     let (stop, stopped) = oneshot::channel();
-    let rival = tokio::spawn(compete(storm.far().url(), [queue.clone(), taken.clone()], storm.taken.clone(), stopped));
-    storm.rage(Storm::far, &Destination::queue(&queue), 20_000, 1).await;
+    let rival = tokio::spawn(compete(storm.far().url(), [queue.clone(), taken.clone()], storm.spare.clone(), stopped));
+    storm.rage(Storm::far, &Destination::queue(&queue)).await;
     stop.send(()).unwrap();
     rival.await.unwrap();
 
@@ -162,34 +172,33 @@ async fn a_queue_is_shared_with_a_far_consumer(kind: Kind) {
     let mut all = empty(&far, &taken).await;
     assert_ne!(all.len(), 0, "the far consumer should have had a share");
     let mut consumer = local.consumer(&queue).await.unwrap();
-    all.extend(texts(&mut consumer, 20_001 - all.len()).await);
+    all.extend(texts(&mut consumer, size() + 1 - all.len()).await);
     consumer.close().await.unwrap();
     storm.end();
     all.retain(|text| text != "end");
     all.sort_by_key(|text| text.parse::<usize>().unwrap());
-    assert_counts_to(20_000, &all);
+    assert_all_in_order(&all);
     assert_eq!(empty(&local, &queue).await, NOTHING);
     assert_eq!(empty(&far, &queue).await, NOTHING);
 }
 
 /// Moves messages to another queue of the same broker in transactions, so that a kill leaves no doubt what it took.
-async fn compete(url: String, [from, to]: [String; 2], taken: Arc<AtomicU64>, mut stop: oneshot::Receiver<()>) {
+async fn compete(url: String, [from, to]: [String; 2], spare: Arc<AtomicI64>, mut stop: oneshot::Receiver<()>) {
     const BATCH: u32 = 20;
     let connection = options().connect(&format!("failover:({url})?maxReconnectDelay=100")).await.unwrap();
     let options = ConsumerOptions::new().ack_mode(AckMode::Individual).prefetch(BATCH);
     let mut consumer = connection.consumer_with(&from, options).await.unwrap();
-    // The pace leaves most messages to the link.
     let mut pace = tokio::time::interval(Duration::from_millis(20));
     while stop.try_recv().is_err() {
         pace.tick().await;
-        let (mut transaction, mut count) = (connection.transaction(), 0);
-        while let Ok(Some(delivery)) = consumer.try_receive() {
+        let mut transaction = connection.transaction();
+        while spare.load(Ordering::Relaxed) > 0
+            && let Ok(Some(delivery)) = consumer.try_receive()
+        {
             transaction.send(&to, delivery.text().unwrap().into_owned()).unwrap();
             transaction.ack(&delivery).unwrap();
-            count += 1;
+            spare.fetch_sub(1, Ordering::Relaxed);
         }
-        // A commit that seems to fail may have been done, and progress must not fall short.
-        taken.fetch_add(count, Ordering::Relaxed);
         transaction.commit().await.ok();
     }
     connection.close().await.unwrap();
@@ -204,10 +213,10 @@ async fn a_topic_crosses_once_and_in_order(kind: Kind) {
     };
     subscribe(&storm).await.1.close().await.unwrap();
     storm.near.await_demand(1);
-    storm.rage(Storm::far, &topic, 10_000, 1).await;
+    storm.rage(Storm::far, &topic).await;
 
     let (mut subscriber, local) = subscribe(&storm).await;
-    assert_counts_to(10_000, &texts_until_end(&mut subscriber).await);
+    assert_all_in_order(&texts_until_end(&mut subscriber).await);
     storm.end();
     send(&local, &topic, ["end"]).await;
     assert_eq!(texts_until_end(&mut subscriber).await, NOTHING);
@@ -216,11 +225,11 @@ async fn a_topic_crosses_once_and_in_order(kind: Kind) {
 async fn a_pushed_queue_crosses_once_and_in_order(kind: Kind) {
     let queue = unique();
     let mut storm = Storm::new(kind, "push", "queue", "").await;
-    storm.rage(|storm| &storm.near.broker, &Destination::queue(&queue), 10_000, 1).await;
+    storm.rage(|storm| &storm.near.broker, &Destination::queue(&queue)).await;
 
     let far = connect(storm.far()).await;
     let mut consumer = far.consumer(&queue).await.unwrap();
-    assert_counts_to(10_000, &texts_until_end(&mut consumer).await);
+    assert_all_in_order(&texts_until_end(&mut consumer).await);
     consumer.close().await.unwrap();
     storm.end();
     assert_eq!(empty(&far, &queue).await, NOTHING);

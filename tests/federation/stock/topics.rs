@@ -1,7 +1,7 @@
 use towline_client::{ConsumerOptions, Destination, Message};
 use towline_testbed::{Broker, Kind};
 
-use super::rig::*;
+use crate::rig::*;
 
 on_stock_brokers!(
     a_wildcard_brings_each_topic_once_for_all_subscribers,

@@ -51,6 +51,8 @@ pub(super) struct Batch {
     /// Its acknowledgements here.
     pub(super) handover: Handover,
     pub(super) cut_at: Instant,
+    /// Whether a vote of [`XA_RDONLY`] means that its acknowledgements were lost, which Classic tells in no other way.
+    pub(super) must_have_work: bool,
     pub(super) is_read_only: bool,
     pub(super) failure: Option<String>,
 }
@@ -122,14 +124,16 @@ impl Channel {
     }
 
     pub(super) fn voted(&mut self, number: u64, reply: Result<Command, String>) {
+        let Some(batch) = self.batches.get(number) else { return };
         let vote = reply.and_then(|reply| match reply {
+            Command::IntegerResponse(vote) if vote.result == XA_RDONLY && batch.must_have_work => {
+                Err("the other broker has ignored an acknowledgement".to_owned())
+            }
             Command::IntegerResponse(vote) if matches!(vote.result, 0 | XA_RDONLY) => Ok(vote.result),
             // Artemis answers whatever is pending with a bare success when it closes a connection.
             other => Err(format!("a prepare was answered with {}, and not with a vote to commit", other.name())),
         });
-        if let Some(batch) = self.batches.get(number) {
-            batch.is_read_only = vote == Ok(XA_RDONLY);
-        }
+        batch.is_read_only = vote == Ok(XA_RDONLY);
         self.worked(number, vote.map(drop));
     }
 

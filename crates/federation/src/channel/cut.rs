@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use towline_broker::{Ack, AckKind, Audience, Handover, Import, Journey, Spared};
 use towline_message::{Destination, DestinationKind, Message, MessageId, Text};
 use towline_openwire as wire;
-use towline_openwire::{Envelope, MessageAck, TransactionOperation};
+use towline_openwire::{Envelope, MessageAck, MessagePull, TransactionOperation};
 
 use super::Channel;
 use super::batch::{Batch, Share, Stage};
@@ -159,6 +159,7 @@ impl Channel {
             shares: Vec::new(),
             handover: Handover::default(),
             cut_at: now,
+            must_have_work: false,
             is_read_only: false,
             failure: None,
         });
@@ -256,20 +257,27 @@ impl Channel {
             let ack = Ack { kind: AckKind::Consumed, first: Some(first), last, count };
             return batch.handover.acknowledgements.push((consumer_here, ack));
         }
-        // Asked for a reply, Classic syncs for each of a queue's messages. Without one, a failure dooms the branch.
-        let is_answered = visit.product() != Product::Other || destination.kind != DestinationKind::Queue;
-        batch.awaited += usize::from(is_answered);
+        let (is_classic, consumer_id) = (visit.product() == Product::Other, visit.consumer_id(flow.consumer));
+        batch.awaited += 1;
+        batch.must_have_work |= is_classic && !flow.is_for_replies();
         let ack = MessageAck {
-            destination: Some(destination),
+            destination: Some(destination.clone()),
             transaction_id,
-            consumer_id: visit.consumer_id(flow.consumer),
+            consumer_id: consumer_id.clone(),
             kind: wire::AckKind::Standard,
             first_message_id: Some(first),
             last_message_id: Some(last),
             message_count: count as i32,
             poison_cause: None,
         };
-        if is_answered { self.request(ack, Purpose::Work(number, Some(id))) } else { self.tell(ack) }
+        if !is_classic || destination.kind != DestinationKind::Queue {
+            return self.request(ack, Purpose::Work(number, Some(id)));
+        }
+        // Asked for a reply, Classic syncs for each of a queue's messages. It also ignores the acknowledgement of a
+        // consumer that it has removed, and prepares the rest of the branch. A pull does nothing, but fails in that case.
+        self.tell(ack);
+        let pull = MessagePull { consumer_id, destination: Some(destination), timeout: -1, ..MessagePull::default() };
+        self.request(pull, Purpose::Work(number, Some(id)));
     }
 
     /// The message gets an id of the link's own, which reads as the old one. Classic drops an id that it has seen before.

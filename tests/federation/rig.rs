@@ -1,3 +1,5 @@
+//! What all the tests share: a Towline with one link, and short ways to send and receive.
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
