@@ -74,6 +74,13 @@ impl View {
             Self::Database(_) => &[],
         }
     }
+
+    /// Describes each keyed record that cannot be read. The journal's show among its flaws.
+    pub(super) fn damaged_records(&self) -> Vec<String> {
+        let Self::Database(snapshot) = self else { return Vec::new() };
+        let keys = snapshot.damaged_records().iter();
+        keys.map(|key| format!("the record {} fails its checksum", key.escape_ascii())).collect()
+    }
 }
 
 const ORDER: &str = "the source comes first, as in `export STORE FILE` and `import FILE STORE`";

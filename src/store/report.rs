@@ -36,6 +36,10 @@ impl Report {
             report.has_strays |= matches!(flaw.loss, Loss::Entries(..) | Loss::Writes);
             report.line(format_args!("{flaw}; {consequence}"));
         }
+        for damage in view.damaged_records() {
+            report.faults += 1;
+            report.line(format_args!("{damage}; it is lost"));
+        }
         Ok(report)
     }
 

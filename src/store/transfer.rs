@@ -19,8 +19,9 @@ pub(super) fn export(source: &Location, target: &Stream) -> Result<(), Failure> 
         return Err(Failure::usage("standard output is a terminal; redirect it, or name a file"));
     }
     let mut view = source.view()?;
-    if let Some(flaw) = view.flaws().iter().find(|flaw| flaw.loss != Loss::Harmless) {
-        return Err(Failure::failed(format_args!("{flaw}; {ADVICE}")));
+    let flaws = view.flaws().iter().filter(|flaw| flaw.loss != Loss::Harmless).map(ToString::to_string);
+    if let Some(damage) = flaws.chain(view.damaged_records()).next() {
+        return Err(Failure::failed(format_args!("{damage}; {ADVICE}")));
     }
     let written = match target {
         // `Stdout` itself would write at each line break among the bytes.

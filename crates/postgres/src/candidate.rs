@@ -12,6 +12,11 @@ use crate::{Lease, PostgresStore, PostgresUrl, schema};
 
 /// How long a server may take over a question that needs no work.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// Settings that no session can change, each with what is at risk while it is off.
+const SAFEGUARDS: [(&str, &str); 2] = [
+    ("fsync", "a crash of its machine can lose confirmed messages"),
+    ("data_checksums", "damage to its indexes can hide messages unnoticed"),
+];
 
 /// A process that wants a group's store.
 pub struct Candidate {
@@ -87,8 +92,11 @@ async fn prepare(connection: &mut Connection, url: &PostgresUrl) -> Result<()> {
         Some((owner, false)) => return Err(PostgresError::NotOwner(owner)),
         Some((_, true)) => {}
     }
-    if connection.run_for_number("SELECT 1 WHERE NOT current_setting('fsync')::boolean").await?.is_some() {
-        tracing::warn!("PostgreSQL runs with fsync = off: a crash of its machine can lose confirmed messages");
+    for (setting, risk) in SAFEGUARDS {
+        let if_off = format!("SELECT 1 WHERE current_setting('{setting}') = 'off'");
+        if connection.run_for_number(&if_off).await?.is_some() {
+            tracing::warn!("PostgreSQL runs with {setting} = off: {risk}");
+        }
     }
     schema::state(connection).await.map(drop)
 }

@@ -10,7 +10,7 @@ use towline_store::{Entry, ListSummary, MessageDecoder, Page, Place, Position, Q
 
 use crate::connection::Connection;
 use crate::entries::{Item, key, position, slices};
-use crate::error::{PostgresError, Result};
+use crate::error::Result;
 use crate::expired;
 use crate::shelves::{Shelf, Shelves};
 
@@ -136,17 +136,26 @@ pub(crate) async fn lists(connection: &mut Connection, shelves: &Shelves) -> Res
     Ok(lists.into_values().collect())
 }
 
-pub(crate) async fn records(connection: &mut Connection, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>> {
+#[derive(Default)]
+pub(crate) struct Records {
+    /// In order of key.
+    pub(crate) sound: Vec<(Bytes, Bytes)>,
+    /// The keys of those that fail their checksum.
+    pub(crate) damaged: Vec<Bytes>,
+}
+
+pub(crate) async fn records(connection: &mut Connection, prefix: &[u8]) -> Result<Records> {
     let sql = "SELECT key, value, checksum FROM records WHERE substr(key, 1, length($1::bytea)) = $1";
-    let mut records = Vec::new();
+    let mut records = Records::default();
     for row in connection.query(sql, &[&prefix]).await? {
         let (key, value): (&[u8], &[u8]) = (row.get(0), row.get(1));
-        if record_checksum(key, value) != row.get::<_, i32>(2) {
-            return Err(PostgresError::Damaged(format!("the record {} fails its checksum", key.escape_ascii())));
+        if record_checksum(key, value) == row.get::<_, i32>(2) {
+            records.sound.push((Bytes::copy_from_slice(key), Bytes::copy_from_slice(value)));
+        } else {
+            records.damaged.push(Bytes::copy_from_slice(key));
         }
-        records.push((Bytes::copy_from_slice(key), Bytes::copy_from_slice(value)));
     }
-    records.sort_unstable();
+    records.sound.sort_unstable();
     Ok(records)
 }
 

@@ -5,6 +5,7 @@ use towline_store::{Change, Error, ListSummary, Page, Query, Store, Usage};
 
 use crate::connection::Connection;
 use crate::error::{PostgresError, Result};
+use crate::reading::Records;
 use crate::runtime::Runtime;
 use crate::shelves::Shelves;
 use crate::{PostgresUrl, reading, schema};
@@ -16,6 +17,7 @@ use crate::{PostgresUrl, reading, schema};
 pub struct Snapshot {
     connection: Connection,
     shelves: Shelves,
+    records: Records,
     runtime: Runtime,
 }
 
@@ -23,7 +25,7 @@ impl Snapshot {
     /// Fails with [`PostgresError::NoStore`] if the group has never been opened.
     pub fn open(url: &PostgresUrl) -> Result<Self> {
         let runtime = Runtime::new()?;
-        let (connection, rows) = runtime.block_on(async {
+        let (connection, rows, records) = runtime.block_on(async {
             let mut connection = Connection::open(url).await?;
             connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
             let has_lease = schema::owner(&mut connection, url).await?.is_some();
@@ -31,10 +33,16 @@ impl Snapshot {
                 return Err(PostgresError::NoStore(url.group.clone()));
             }
             let rows = Shelves::fetch(&mut connection).await?;
-            Ok((connection, rows))
+            let records = reading::records(&mut connection, b"").await?;
+            Ok((connection, rows, records))
         })?;
         let shelves = Shelves::from_rows(rows.iter().filter(|row| !row.get::<_, bool>("volatile")));
-        Ok(Self { connection, shelves, runtime })
+        Ok(Self { connection, shelves, records, runtime })
+    }
+
+    /// The keys of the records that fail their checksum, which [`records`](Store::records) leaves out.
+    pub fn damaged_records(&self) -> &[Bytes] {
+        &self.records.damaged
     }
 }
 
@@ -56,7 +64,7 @@ impl Store for Snapshot {
     }
 
     fn records(&mut self, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>, Error> {
-        Ok(self.runtime.block_on(reading::records(&mut self.connection, prefix))?)
+        Ok(self.records.sound.iter().filter(|(key, _)| key.starts_with(prefix)).cloned().collect())
     }
 
     fn maintain(&mut self, _: bool) -> Result<bool, Error> {

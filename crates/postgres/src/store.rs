@@ -179,7 +179,12 @@ impl Store for PostgresStore {
 
     fn records(&mut self, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>, Error> {
         self.flush()?;
-        Ok(self.session.read(async |connection| reading::records(connection, prefix).await)?)
+        Ok(self.session.read(async |connection| {
+            let records = reading::records(connection, prefix).await?;
+            let Some(key) = records.damaged.first() else { return Ok(records.sound) };
+            let advice = "`towline store salvage` saves the rest";
+            Err(PostgresError::Damaged(format!("the record {} fails its checksum; {advice}", key.escape_ascii())))
+        })?)
     }
 
     fn maintain(&mut self, idle: bool) -> Result<bool, Error> {

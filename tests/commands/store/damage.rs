@@ -109,3 +109,21 @@ fn a_changed_row_in_postgresql_is_found_and_the_rest_is_salvaged() {
     towline(&["store", "salvage", &url, &home.path("new")]).succeeded();
     assert_eq!(drain(&broker_on(&home.path("new")).start().url(), "orders"), ["first", "third"]);
 }
+
+#[test]
+fn a_changed_record_in_postgresql_stops_start_up_and_export_but_not_salvage() {
+    let (home, server) = (Home::new(), Postgres::shared());
+    let group = server.new_group();
+    let (url, broker) = (server.url(&group), broker_on(&server.url(&group)).start());
+    send(&broker, "orders", &words("first second"));
+    broker.stop();
+    server.sql(&group, "UPDATE records SET value = set_bit(value, 32, 0) WHERE value LIKE '%orders'");
+
+    let (cause, advice) = ("fails its checksum", "towline store salvage");
+    towline(&["serve", "--store", &url, "--openwire", "127.0.0.1:0"]).failed(1, &[cause, advice]);
+    towline(&["store", "export", &url, &home.path("backup")]).failed(1, &[cause, advice]);
+    assert!(towline(&["store", "check", &url]).reported(1, &["is damaged in 1 place"]).contains(cause));
+    let report = towline(&["store", "salvage", &url, &home.path("new")]).succeeded();
+    let queue = report.split('"').find(|word| word.starts_with("salvaged.")).unwrap();
+    assert_eq!(drain(&broker_on(&home.path("new")).start().url(), queue), ["first", "second"]);
+}

@@ -266,6 +266,16 @@ fn the_timeouts_that_the_server_sets_do_not_apply() {
 }
 
 #[test]
+fn a_server_without_syncs_or_page_checksums_is_warned_of() {
+    let group = Group::new();
+    let (_, log) = logged(|| connect(&group.url()).unwrap());
+    for setting in ["fsync", "data_checksums"] {
+        let is_off = group.sql(&format!("SHOW {setting}")) == "off";
+        assert_eq!(log.contains(&format!("{setting} = off")), is_off, "{log}");
+    }
+}
+
+#[test]
 fn a_load_of_any_size_is_all_or_nothing() {
     let group = Group::new();
     for is_finished in [false, true] {
@@ -310,8 +320,11 @@ fn emptying_a_cleared_list_after_a_take_over_spares_newer_messages() {
     let group = Group::new();
     let mut store = group.open();
     commit(&mut store, &[insert(1, 1, 0)]);
-    commit(&mut store, &[Change::Link { from: place(1, 1), to: lasting(place(2, 2)) }, Change::Clear(List(1))]);
-    commit(&mut store, &[remove(2, 2)]);
+    let moved = [Change::Link { from: place(1, 1), to: lasting(place(2, 2)) }, Change::Clear(List(1))];
+    // No housekeeping comes between.
+    for changes in [&moved[..], &[remove(2, 2)]] {
+        store.write(changes).and_then(|()| store.sync()).unwrap();
+    }
     drop(store);
 
     let mut store = group.open();
