@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
-use towline_message::{Destination, MessageId, ProducerId, Text};
+use towline_message::{Destination, MessageId, Millis, ProducerId, Text};
 use towline_store::Store;
 
 use crate::HashMap;
@@ -21,6 +21,7 @@ use crate::effects::Effects;
 use crate::error::Error;
 use crate::links::{self, Appetite, Changes, Demand, Notes};
 use crate::memory::Budget;
+use crate::operator::{Operator, SyncTimes};
 use crate::outbox::{Outbox, Peer};
 use crate::roster::{Identity, Roster};
 use crate::rules::Rules;
@@ -51,6 +52,9 @@ pub(crate) struct Shared {
     pub(crate) demand: Changes,
     pub(crate) at_store_limit: AtomicBool,
     pub(crate) disk_full: AtomicBool,
+    pub(crate) store_bytes: AtomicU64,
+    pub(crate) syncs: Mutex<SyncTimes>,
+    pub(crate) started_at: Millis,
     site: Text,
     sequence: AtomicU64,
     own_messages: AtomicU64,
@@ -72,6 +76,12 @@ impl Shared {
     /// The first of `count` sequences in a row.
     pub(crate) fn next_sequences(&self, count: usize) -> u64 {
         self.sequence.fetch_add(count as u64, Ordering::Relaxed)
+    }
+
+    pub(crate) async fn connect(self: &Arc<Self>, identity: Identity, peer: Arc<dyn Peer>) -> Result<Client, Error> {
+        let outbox = Outbox::new(peer, &self.memory);
+        poll_fn(|cx| self.roster.lock().poll_enter(&identity, &outbox, self.clock.now(), cx)).await?;
+        Ok(Client::new(self.clone(), identity, outbox))
     }
 }
 
@@ -95,6 +105,7 @@ impl Broker {
             agenda: Agenda::new(&memory),
             memory,
             transaction_memory: Budget::new(config.transaction_limit_bytes),
+            started_at: clock.now(),
             config,
             clock,
             mailbox: Mailbox::default(),
@@ -105,6 +116,8 @@ impl Broker {
             drops: Mutex::default(),
             at_store_limit: AtomicBool::new(false),
             disk_full: AtomicBool::new(false),
+            store_bytes: AtomicU64::new(0),
+            syncs: Mutex::default(),
             own_messages: AtomicU64::new(1),
             sequence: AtomicU64::new(by_time.max(highest.unwrap_or(0)) + 1),
         });
@@ -175,9 +188,12 @@ impl Broker {
 
     /// Logs a connection in. If one with the same id is still there, it is displaced first.
     pub async fn connect(&self, identity: Identity, peer: Arc<dyn Peer>) -> Result<Client, Error> {
-        let outbox = Outbox::new(peer, &self.0.memory);
-        poll_fn(|cx| self.0.roster.lock().poll_enter(&identity, &outbox, cx)).await?;
-        Ok(Client::new(self.0.clone(), identity, outbox))
+        self.0.connect(identity, peer).await
+    }
+
+    /// The broker as this user, who has logged in, may see and change it.
+    pub fn operator(&self, user: Option<Text>, is_viewer: bool) -> Operator {
+        Operator::new(self.0.clone(), user, is_viewer)
     }
 
     /// The broker's clock.

@@ -49,7 +49,8 @@ impl Terms {
 
 #[derive(Default)]
 pub(crate) struct Catalog {
-    pub(crate) queues: Vec<(List, Destination)>,
+    /// Each with whether it is paused.
+    pub(crate) queues: Vec<(List, Destination, bool)>,
     pub(crate) subscriptions: Vec<(List, SubscriptionName, Terms, Option<Relay>)>,
 }
 
@@ -57,7 +58,12 @@ impl Catalog {
     pub(crate) fn load(store: &mut dyn Store) -> Result<Self, towline_store::Error> {
         let mut catalog = Self::default();
         for (key, value) in store.records(&[Table::Queue as u8])? {
-            catalog.queues.push((list_of(&key)?, Destination::queue(Reader::value(&value).text()?)));
+            let mut fields = Reader::value(&value);
+            catalog.queues.push((
+                list_of(&key)?,
+                Destination::queue(fields.text()?),
+                !fields.is_done() && fields.flag()?,
+            ));
         }
         for (key, value) in store.records(&[Table::Subscription as u8])? {
             let mut fields = Reader::value(&value);
@@ -75,8 +81,8 @@ impl Catalog {
     }
 }
 
-pub(crate) fn put_queue(list: List, queue: &Destination) -> Change {
-    Change::Put { key: key(Table::Queue, list), value: Writer::default().text(&queue.name).finish() }
+pub(crate) fn put_queue(list: List, queue: &Destination, is_paused: bool) -> Change {
+    Change::Put { key: key(Table::Queue, list), value: Writer::default().text(&queue.name).flag(is_paused).finish() }
 }
 
 pub(crate) fn put_subscription(list: List, name: &SubscriptionName, terms: &Terms, relay: Option<&Relay>) -> Change {

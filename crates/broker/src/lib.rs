@@ -2,7 +2,7 @@
 //!
 //! It knows no socket and no wire protocol. A front end turns the frames of one read into calls on a [`Client`], ends
 //! with [`Client::flush`], and writes out the [`Event`]s that its [`Outbox`] collects. Whatever needs the store goes to
-//! the [`Committer`], which owns it.
+//! the [`Committer`], which owns it. An [`Operator`] looks on, and steps in.
 //!
 //! Locks are taken in one order: directory, queue, consumer, outbox. None is held while a socket is written.
 
@@ -20,6 +20,7 @@ mod effects;
 mod error;
 mod links;
 mod memory;
+mod operator;
 mod outbox;
 mod queue;
 mod ranges;
@@ -32,12 +33,17 @@ pub use advisory::Subject;
 pub use branches::Xid;
 pub use broker::Broker;
 pub use client::{Audience, Client, Flow, Handover, Import, Pull, Spared, Subscribe, TransactionId};
-pub use committer::Committer;
+pub use committer::{Committer, FAILURE_CAUSE_PROPERTY};
 pub use config::{Clock, Config};
 pub use consumer::{Ack, AckKind, LastDelivered};
 pub use drops::DropCause;
 pub use error::{Error, ErrorKind};
 pub use links::{Appetite, Demand, Journey, LINKS_CLIENT_ID, Note, PATH_PROPERTY, Relay, Subscription, Want};
+pub use operator::{
+    Action, BacklogStatus, Bookmark, BranchStatus, ConnectionStatus, ConsumerStatus, Counts, Filter, Found, MessageKey,
+    Obstacle, Operator, OperatorError, Overview, Progress, QueueStatus, Rights, Selection, Source, Stored,
+    SubscriptionStatus, SyncTimes, TopicStatus,
+};
 pub use outbox::{Delivery, Event, Outbox, Peer, Receipt};
 pub use roster::Identity;
 pub use rules::{

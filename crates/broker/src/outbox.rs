@@ -106,6 +106,7 @@ pub struct Outbox {
     /// The connection is not being read, and wants to be woken when that may change.
     paused: AtomicBool,
     displaced: AtomicBool,
+    expelled: AtomicBool,
     /// Something that the connection waits for or abides by has changed.
     alerted: AtomicBool,
 }
@@ -143,6 +144,7 @@ impl Outbox {
             unfinished_bytes: AtomicUsize::new(0),
             paused: AtomicBool::new(false),
             displaced: AtomicBool::new(false),
+            expelled: AtomicBool::new(false),
             alerted: AtomicBool::new(false),
         })
     }
@@ -241,6 +243,15 @@ impl Outbox {
         self.state.lock().events.is_empty()
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.state.lock().bytes
+    }
+
+    /// Whether deliveries have stopped until the socket takes more.
+    pub(crate) fn is_backed_up(&self) -> bool {
+        !self.state.lock().has_room()
+    }
+
     pub(crate) fn is_jammed(&self) -> bool {
         self.state.lock().events.len() >= PAUSE_EVENTS
     }
@@ -278,6 +289,15 @@ impl Outbox {
 
     pub(crate) fn is_displaced(&self) -> bool {
         self.displaced.load(SeqCst)
+    }
+
+    pub(crate) fn expel(&self) {
+        self.expelled.store(true, SeqCst);
+        self.peer.wake();
+    }
+
+    pub(crate) fn is_expelled(&self) -> bool {
+        self.expelled.load(SeqCst)
     }
 
     pub(crate) fn close(&self) {

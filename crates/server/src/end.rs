@@ -27,6 +27,8 @@ pub(crate) enum End {
     Abandoned,
     #[error("one of its consumers has stopped acknowledging")]
     Slow,
+    #[error("an operator asked for that")]
+    Expelled,
     #[error("it was silent for over {0:?}")]
     Silent(Duration),
     #[error("it did not log in within {0:?}")]
@@ -58,6 +60,7 @@ impl End {
             Flow::Displaced => Err(Self::Displaced),
             Flow::Abandoned => Err(Self::Abandoned),
             Flow::Slow => Err(Self::Slow),
+            Flow::Expelled => Err(Self::Expelled),
         }
     }
 

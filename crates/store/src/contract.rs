@@ -77,8 +77,14 @@ impl Position {
     pub fn next(self) -> Self {
         match self.sequence.checked_add(1) {
             Some(sequence) => Self { sequence, ..self },
-            None => self.rank.checked_add(1).map_or(Self::END, |rank| Self { rank, sequence: 0 }),
+            None => self.next_rank(),
         }
+    }
+
+    /// The first position after all of this rank.
+    #[must_use]
+    pub fn next_rank(self) -> Self {
+        self.rank.checked_add(1).map_or(Self::END, |rank| Self { rank, sequence: 0 })
     }
 }
 

@@ -46,6 +46,8 @@ pub enum Flow {
     Abandoned,
     /// Close it: one of its consumers has stopped acknowledging.
     Slow,
+    /// Close it: an operator has asked for that.
+    Expelled,
 }
 
 /// A connection that is logged in.
@@ -159,6 +161,9 @@ impl Client {
         }
         if self.outbox.is_abandoned() {
             return Flow::Abandoned;
+        }
+        if self.outbox.is_expelled() {
+            return Flow::Expelled;
         }
         if self.is_slow {
             return Flow::Slow;

@@ -16,8 +16,6 @@ use crate::outbox::Receipt;
 use crate::rules::Right;
 use crate::schedule::Request;
 
-const USER_ID: &str = "JMSXUserID";
-
 /// An open producer that names its destination, as the directory knows it.
 pub(crate) struct Producer {
     pub(crate) key: u64,
@@ -56,15 +54,7 @@ impl Client {
 
     /// Sends a message. The receipt is answered once the message is safe, or has joined its transaction.
     pub fn send(&mut self, mut message: Arc<Message>, transaction: Option<&TransactionId>, receipt: Receipt) {
-        let incoming = Arc::make_mut(&mut message);
-        incoming.arrival = self.now();
-        if self.rules.stamp_user_id {
-            incoming.user_id.clone_from(&self.identity.user);
-            // Readers fall back to a property of that name.
-            if incoming.properties.get(USER_ID).is_some() {
-                incoming.properties = incoming.properties.without(&[USER_ID]);
-            }
-        }
+        self.rules.admit(Arc::make_mut(&mut message), &self.identity, self.now());
         match transaction {
             _ if Request::is_addressed(&message) => self.ask_scheduler(&message, receipt),
             Some(transaction) => self.send_in(transaction, message, receipt),

@@ -6,16 +6,15 @@ use std::time::Duration;
 
 use smallvec::smallvec;
 use towline_message::{Message, Millis, Value};
-use towline_store::{Change, Entry, Error, List, Place, Position, Slot};
+use towline_store::{Change, Entry, Error, Place, Position, Slot};
 
+use super::dead_letters::{SUBSCRIPTION, subscription_of};
 use super::{Committer, PAGE_BYTES, PAGE_ENTRIES};
 use crate::directory::{Parcel, Parcels, Target};
 use crate::drops::DropCause;
 use crate::queue::Queue;
 use crate::schedule::{JobId, Plan, Sheet};
 
-/// While a rejected message waits, this names the durable subscription's list that it goes back to.
-const SUBSCRIPTION: &str = "TowlineSubscription";
 /// How long deliveries are put off when the store has no room.
 const RETRY_MILLIS: Millis = 1000;
 
@@ -32,7 +31,7 @@ enum Form {
 pub(super) struct Alarms([Option<Millis>; 3]);
 
 impl Alarms {
-    fn next(&self) -> Option<Millis> {
+    pub(super) fn next(&self) -> Option<Millis> {
         self.0.into_iter().flatten().min()
     }
 
@@ -158,9 +157,9 @@ impl Committer {
     /// It goes back to the one backlog that it came from, not to all that its destination reaches.
     fn readdress_rejected(&mut self, entry: &Entry, message: Arc<Message>) -> Option<Parcels> {
         let mut directory = self.shared.directory.write();
-        let queue = match entry.message.properties.get(SUBSCRIPTION) {
-            Some(Value::Long(list @ 1..)) => directory.backlog(List(list.cast_unsigned()))?,
-            _ => directory.queue(&self.shared, &message.destination, &mut self.effects),
+        let queue = match subscription_of(&entry.message) {
+            Some(list) => directory.backlog(list)?,
+            None => directory.queue(&self.shared, &message.destination, &mut self.effects),
         };
         let target = Target::new(&queue, &message, self.shared.memory.is_spent());
         Some(smallvec![Parcel { redeliveries: entry.redeliveries, ..Parcel::new(message, smallvec![target]) }])

@@ -1,10 +1,11 @@
 //! Takes expired and rejected messages out of their queues: for a while, to a dead-letter queue, or for good.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use smallvec::smallvec;
 use towline_message::{Destination, Message, Millis, Text, Value};
-use towline_store::{Change, Error, Position, Query};
+use towline_store::{Change, Error, List, Position, Query};
 
 use super::{Cause, Committer, Job};
 use crate::advisory::Channel;
@@ -16,6 +17,13 @@ use crate::rules::{DeadLetters, Rules};
 
 /// How many expired messages one turn deals with for a queue, so that commits go on meanwhile.
 const SWEEP_BYTES: usize = 1 << 20;
+
+/// Names the durable subscription's list that a rejected message or a dead letter goes back to.
+pub(super) const SUBSCRIPTION: &str = "TowlineSubscription";
+const ORIGINAL_EXPIRATION: &str = "originalExpiration";
+const ORIGINAL_DELIVERY_MODE: &str = "originalDeliveryMode";
+/// The property that says why a message became a dead letter.
+pub const FAILURE_CAUSE_PROPERTY: &str = "dlqDeliveryFailureCause";
 
 enum Fate {
     Postponed,
@@ -89,6 +97,7 @@ impl Committer {
         }
         let (shared, effects) = (&self.shared, &mut self.effects);
         if matches!(cause, Cause::Expired) {
+            from.count_expiry();
             shared.directory.read().advise_fate(shared, Channel::Expired(origin), message, effects);
         }
         match (fate, cause) {
@@ -123,8 +132,11 @@ impl Committer {
         let Some(destination) = queue.of(origin).filter(|_| is_kept) else { return Fate::Dropped };
 
         let queue = self.shared.directory.write().queue(&self.shared, &destination, &mut self.effects);
-        let expiration = time_to_live.map_or(0, |time| self.shared.clock.now().saturating_add(millis(time)));
-        let letter = Arc::new(dead_letter(message, origin, destination, expiration, cause));
+        let mut letter = dead_letter(message, origin, destination, *time_to_live, cause, self.shared.clock.now());
+        if from.role == Role::Durable {
+            letter.properties = letter.properties.with(SUBSCRIPTION, Value::Long(from.list.0.cast_signed()));
+        }
+        let letter = Arc::new(letter);
         let target = Target::new(&queue, &letter, false);
         self.stage(Parcel::new(letter, smallvec![target]), None);
         Fate::DeadLetter
@@ -135,8 +147,8 @@ impl Committer {
 pub(crate) fn dead_letter_for_link(message: &Message, cause: Text, rules: &Rules, now: Millis) -> Message {
     let (origin, policy) = (&message.destination, rules.policy(&message.destination));
     let queue = policy.dead_letters.queue.of(origin).or_else(|| DeadLetters::default().queue.of(origin));
-    let expiration = policy.dead_letters.time_to_live.map_or(0, |time| now.saturating_add(millis(time)));
-    dead_letter(message, origin, queue.unwrap_or_else(|| origin.clone()), expiration, &Cause::Rejected(Some(cause)))
+    let (queue, cause) = (queue.unwrap_or_else(|| origin.clone()), Cause::Rejected(Some(cause)));
+    dead_letter(message, origin, queue, policy.dead_letters.time_to_live, &cause, now)
 }
 
 /// The copy for the dead-letter queue, marked as ActiveMQ marks it.
@@ -144,15 +156,16 @@ fn dead_letter(
     message: &Message,
     origin: &Destination,
     destination: Destination,
-    expiration: Millis,
+    time_to_live: Option<Duration>,
     cause: &Cause,
+    now: Millis,
 ) -> Message {
     let mut properties = message.properties.clone();
-    if properties.get("originalExpiration").is_none() {
-        properties = properties.with("originalExpiration", Value::Long(message.expiration));
+    if properties.get(ORIGINAL_EXPIRATION).is_none() {
+        properties = properties.with(ORIGINAL_EXPIRATION, Value::Long(message.expiration));
     }
     if !message.persistent {
-        properties = properties.with("originalDeliveryMode", Value::String("NON_PERSISTENT".into()));
+        properties = properties.with(ORIGINAL_DELIVERY_MODE, Value::String("NON_PERSISTENT".into()));
     }
     let why = match cause {
         Cause::Expired => Some(format!("java.lang.Throwable: Message Expired. Expiration:{}", message.expiration)),
@@ -160,8 +173,37 @@ fn dead_letter(
         Cause::Shed => None,
     };
     if let Some(why) = why {
-        properties = properties.with("dlqDeliveryFailureCause", Value::String(why.into()));
+        properties = properties.with(FAILURE_CAUSE_PROPERTY, Value::String(why.into()));
     }
     let original_destination = Some(origin.clone());
-    Message { destination, original_destination, expiration, properties, persistent: true, ..message.clone() }
+    let expiration = time_to_live.map_or(0, |time| now.saturating_add(millis(time)));
+    Message {
+        destination,
+        original_destination,
+        expiration,
+        arrival: now,
+        properties,
+        persistent: true,
+        ..message.clone()
+    }
+}
+
+/// A dead letter as it goes back. It stays persistent, and does not expire again.
+pub(super) fn revive(letter: &Message, origin: &Destination, now: Millis) -> Message {
+    let marks = [ORIGINAL_EXPIRATION, ORIGINAL_DELIVERY_MODE, FAILURE_CAUSE_PROPERTY, SUBSCRIPTION];
+    Message {
+        destination: origin.clone(),
+        original_destination: None,
+        expiration: 0,
+        arrival: now,
+        properties: letter.properties.without(&marks),
+        ..letter.clone()
+    }
+}
+
+pub(super) fn subscription_of(message: &Message) -> Option<List> {
+    match message.properties.get(SUBSCRIPTION)? {
+        Value::Long(list @ 1..) => Some(List(list.cast_unsigned())),
+        _ => None,
+    }
 }

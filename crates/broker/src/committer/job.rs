@@ -6,6 +6,7 @@ use std::sync::Arc;
 use towline_message::Text;
 use towline_store::{List, Place, Position};
 
+use super::errands::Errand;
 use super::inquiry::Inquiry;
 use super::ledger::{Lifecycle, Stamp};
 use super::prepared::{Decision, Proposal};
@@ -81,6 +82,8 @@ pub(crate) enum Job {
     Load(Arc<Queue>, Range<Position>),
     /// Looks in the store for a queue's expired messages, from a position on.
     Sweep(Arc<Queue>, Position),
+    /// Something for an operator.
+    Errand(Errand),
     Stop,
 }
 

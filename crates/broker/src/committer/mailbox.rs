@@ -5,6 +5,7 @@ use parking_lot::{Condvar, Mutex};
 
 use towline_store::Change;
 
+use super::errands::Errand;
 use super::job::Job;
 
 /// How long a job that nobody waits for may wait for one that somebody does, before it gets a sync of its own.
@@ -25,6 +26,8 @@ struct State {
     has_urgent: bool,
     /// The committer is not going to look again soon, so any job has to wake it.
     is_asleep: bool,
+    /// The committer has gone.
+    is_closed: bool,
 }
 
 impl Mailbox {
@@ -39,6 +42,22 @@ impl Mailbox {
     pub(crate) fn post_one(&self, job: Job) {
         let is_urgent = job.is_urgent();
         self.deliver([job], is_urgent);
+    }
+
+    /// An errand that will never run is dropped, which its sender notices.
+    pub(crate) fn post_errand(&self, errand: Errand) {
+        self.post_one(Job::Errand(errand));
+        if self.state.lock().is_closed {
+            self.close();
+        }
+    }
+
+    pub(super) fn close(&self) {
+        let mut state = self.state.lock();
+        state.is_closed = true;
+        let errands = Vec::from_iter(state.jobs.extract_if(.., |job| matches!(job, Job::Errand(_))));
+        drop(state);
+        drop(errands);
     }
 
     pub(crate) fn post_catalog(&self, changes: Vec<Change>) {

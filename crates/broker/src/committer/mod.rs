@@ -2,6 +2,7 @@
 
 mod agenda;
 mod dead_letters;
+mod errands;
 mod inquiry;
 mod job;
 mod ledger;
@@ -9,6 +10,8 @@ mod mailbox;
 mod prepared;
 mod resolved;
 mod room;
+mod scan;
+mod search;
 mod sends;
 mod trail;
 mod writes;
@@ -22,7 +25,9 @@ use std::time::{Duration, Instant};
 use towline_store::{Change, Error, List, ListSummary, Page, Position, Query, Store};
 
 use self::agenda::Alarms;
+pub use self::dead_letters::FAILURE_CAUSE_PROPERTY;
 pub(crate) use self::dead_letters::dead_letter_for_link;
+use self::errands::Reply;
 pub(crate) use self::inquiry::Inquiry;
 pub(crate) use self::job::{Acknowledgements, Cause, Job, Send};
 use self::ledger::Ledger;
@@ -84,6 +89,7 @@ struct Group {
     /// Each answer goes to the connection of the ticket with that index.
     answers: Vec<(usize, Event)>,
     tickets: Vec<Ticket>,
+    replies: Vec<Reply>,
     loads: Vec<(Arc<Queue>, Range<Position>)>,
 }
 
@@ -192,6 +198,7 @@ impl Committer {
         }
         self.group.tickets.clear();
         self.effects.apply(&self.shared);
+        self.group.replies.drain(..).for_each(|reply| reply());
 
         // Reads come last, so that a page never shows a message before it is safe and has arrived.
         for (queue, range) in self.group.loads.drain(..) {
@@ -205,7 +212,12 @@ impl Committer {
 
     /// Syncs the writes that nobody waits for.
     pub fn sync(&mut self) -> Result<(), Error> {
-        if mem::take(&mut self.is_unsynced) { self.store.sync() } else { Ok(()) }
+        if mem::take(&mut self.is_unsynced) {
+            let start = Instant::now();
+            self.store.sync()?;
+            self.shared.syncs.lock().record(start.elapsed());
+        }
+        Ok(())
     }
 
     /// Does what is due by the clock; call it about once a second. Returns whether the store has more housekeeping.
@@ -280,6 +292,10 @@ impl Committer {
             Job::Bury(queue, position, cause) => self.bury(&queue, position, &cause)?,
             Job::Sweep(queue, from) => self.sweep(queue, from)?,
             Job::Load(queue, range) => self.group.loads.push((queue, range)),
+            Job::Errand(errand) => {
+                let reply = errand(self)?;
+                self.group.replies.push(reply);
+            }
             Job::Stop => self.is_stopping = true,
         }
         self.write_bookkeeping()
@@ -287,5 +303,11 @@ impl Committer {
 
     fn read(&mut self, list: List, range: Range<Position>, max_bytes: usize) -> Result<Page, Error> {
         self.store.read(&Query { list, range, expired_by: None, max_bytes })
+    }
+}
+
+impl Drop for Committer {
+    fn drop(&mut self) {
+        self.shared.mailbox.close();
     }
 }

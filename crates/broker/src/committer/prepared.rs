@@ -15,6 +15,7 @@ use super::{Acknowledgements, Committer};
 use crate::branches::Xid;
 use crate::consumer::Loan;
 use crate::error::ErrorKind;
+use crate::operator::{BranchStatus, Stored};
 use crate::outbox::{Event, Receipt, Ticket};
 use crate::queue::resident_bytes;
 use crate::record::{Reader, Table, Unreadable, Writer};
@@ -206,6 +207,11 @@ impl Committer {
 }
 
 impl Prepared {
+    pub(super) fn status(&self, xid: &Xid, sends: Stored) -> BranchStatus {
+        let acknowledgements = self.acknowledgements.loans().count() as u64;
+        BranchStatus { xid: xid.clone(), client_id: self.client_id.clone(), sends, acknowledgements }
+    }
+
     fn encode(&self) -> Bytes {
         let head = Writer::default().unsigned(self.list.0).text(&self.connection).text(&self.client_id);
         let places = self.acknowledgements.places();

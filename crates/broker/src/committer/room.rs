@@ -1,7 +1,7 @@
 //! Tells the connections whether the store has room.
 
 use std::mem;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::Committer;
 use crate::rules::WhenFull;
@@ -10,6 +10,7 @@ impl Committer {
     /// Publishes whether the store has room, and wakes the connections when that changes.
     pub(super) fn watch_room(&mut self) {
         let (usage, limit) = (self.store.usage(), self.shared.config.store_limit_bytes);
+        self.shared.store_bytes.store(usage.live_bytes, Relaxed);
         let was_at_limit = self.shared.at_store_limit.load(SeqCst);
         // Producers go on only once a good part is free, not for every message that is consumed.
         let is_at_limit = usage.live_bytes >= if was_at_limit { limit - limit / 20 } else { limit }.max(1);

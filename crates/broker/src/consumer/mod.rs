@@ -1,6 +1,7 @@
 //! One consumer: what it wants, what it holds, and the queues that feed it.
 
 mod loan;
+mod status;
 mod window;
 
 use std::collections::VecDeque;
@@ -14,6 +15,7 @@ use towline_selector::Selector;
 use towline_store::Position;
 
 pub(crate) use self::loan::Loan;
+pub(crate) use self::status::PATIENCE;
 use self::window::{Held, Window};
 use crate::client::Subscribe;
 use crate::config::has_passed;
@@ -152,12 +154,12 @@ impl Consumer {
         }
     }
 
-    /// Alerts its connection if it has stopped acknowledging.
-    pub(crate) fn inspect(&self, rule: SlowConsumers, now: Millis) {
+    /// Notes whether it has stopped acknowledging, and alerts its connection if that breaks the rule.
+    pub(crate) fn inspect(&self, rule: Option<SlowConsumers>, now: Millis) {
         let mut state = self.state.lock();
         state.quiet_since = (!state.window.is_empty()).then(|| state.quiet_since.unwrap_or(now));
-        if state.quiet_since.is_some_and(|since| has_passed(rule.ack_timeout, since, now)) {
-            state.broken_rule = Some(rule);
+        if state.quiet_since.zip(rule).is_some_and(|(since, rule)| has_passed(rule.ack_timeout, since, now)) {
+            state.broken_rule = rule;
             self.outbox.alert();
         }
     }

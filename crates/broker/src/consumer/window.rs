@@ -32,6 +32,10 @@ impl<T> Window<T> {
         Self { prefetch, pulling: false, held: VecDeque::new(), last_serial: 0, seen_serial: 0 }
     }
 
+    pub(crate) fn prefetch(&self) -> usize {
+        self.prefetch
+    }
+
     pub(crate) fn set_prefetch(&mut self, prefetch: usize) {
         self.prefetch = prefetch;
     }
@@ -45,6 +49,15 @@ impl<T> Window<T> {
     /// Withdraws the pull, and returns whether one was unanswered.
     pub(crate) fn end_pull(&mut self) -> bool {
         std::mem::take(&mut self.pulling)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.held.len()
+    }
+
+    /// How many messages it has ever held.
+    pub(crate) fn total(&self) -> u64 {
+        self.last_serial
     }
 
     pub(crate) fn is_empty(&self) -> bool {

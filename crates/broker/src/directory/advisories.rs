@@ -36,6 +36,15 @@ impl Presence {
         self.producers.contains_key(destination)
     }
 
+    pub(super) fn count_producers(&self, destination: &Destination) -> u64 {
+        self.producers.get(destination).map_or(0, |producers| producers.len() as u64)
+    }
+
+    /// Each producer with its key, once for each member of its destination.
+    pub(super) fn producers(&self) -> impl Iterator<Item = (&u64, &ProducerId)> {
+        self.producers.values().flatten()
+    }
+
     /// Each consumer, once for each member of its destination.
     pub(super) fn consumers(&self) -> impl Iterator<Item = (&Destination, &Arc<Consumer>)> {
         self.consumers.iter().flat_map(|(member, consumers)| consumers.values().map(move |consumer| (member, consumer)))

@@ -4,6 +4,7 @@
 //! reaches the store before its messages do.
 
 mod advisories;
+mod census;
 mod consumers;
 mod demand;
 mod durable;
@@ -22,6 +23,7 @@ use towline_message::{Destination, DestinationKind, Text};
 use towline_store::{List, ListSummary};
 
 use self::advisories::Presence;
+pub(crate) use self::census::{QueueEntry, TopicEntry};
 pub(crate) use self::consumers::check_reader;
 use self::durable::Durable;
 pub(crate) use self::parcel::{Keep, Parcel, Parcels, Target};
@@ -35,6 +37,7 @@ use crate::committer::Job;
 use crate::consumer::{Consumer, ConsumerKey};
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
+use crate::operator::Counts;
 use crate::queue::{Backlog, Queue, Role};
 use crate::record::Table;
 use crate::roster::Identity;
@@ -62,6 +65,8 @@ pub(crate) struct Directory {
     /// Consumers of the advisories about temporary destinations, and of nothing else.
     watchers: BTreeMap<ConsumerKey, Arc<Consumer>>,
     presence: Presence,
+    /// What the backlogs and topics that have ended add to the totals.
+    past: Counts,
 }
 
 impl Directory {
@@ -77,8 +82,9 @@ impl Directory {
             let backlog = lists.remove(&list).map(|summary| Backlog::recovered(&summary, horizon));
             Queue::new(list, destination, role, backlog.unwrap_or_default(), Arc::default(), &shared.memory)
         };
-        for (list, destination) in catalog.queues {
+        for (list, destination, is_paused) in catalog.queues {
             let queue = recovered(list, destination.clone(), Role::Queue);
+            queue.restore_pause(is_paused);
             self.backlogs.insert(list, queue.clone());
             self.queues.insert(destination, queue);
         }
@@ -106,7 +112,7 @@ impl Directory {
             return queue.clone();
         }
         let queue = self.new_backlog(shared, destination, Role::Queue);
-        shared.mailbox.post_catalog(vec![catalog::put_queue(queue.list, destination)]);
+        shared.mailbox.post_catalog(vec![catalog::put_queue(queue.list, destination, false)]);
         self.queues.insert(destination.clone(), queue.clone());
         shared.demand.note();
         self.feed_from_virtual_topic(shared, &queue);
@@ -197,15 +203,10 @@ impl Directory {
         let listening = if pattern.kind.is_queue() { Vec::new() } else { self.feeds_of(pattern) };
         let subscriptions = listening.iter().map(|feed| &feed.queue).filter(|queue| queue.role.is_subscription());
         if doomed.iter().chain(subscriptions).any(|queue| queue.is_attended()) {
-            return Err(Error::new(ErrorKind::InUse, format!("{pattern} still has a consumer")));
+            return Err(in_use(pattern));
         }
         match pattern.kind {
-            DestinationKind::Queue => {
-                for queue in doomed {
-                    tracing::info!(destination = ?queue.destination.to_string(), "destroyed");
-                    self.discard(shared, &queue, effects);
-                }
-            }
+            DestinationKind::Queue => doomed.iter().try_for_each(|queue| self.destroy_queue(shared, queue, effects))?,
             DestinationKind::Topic => {
                 let lists = foldhash::HashSet::from_iter(doomed.iter().map(|queue| queue.list));
                 self.remove_durables(shared, |queue| lists.contains(&queue.list), "with its topic", effects);
@@ -216,6 +217,29 @@ impl Directory {
             _ => self.delete_temporary(shared, pattern, effects),
         }
         Ok(())
+    }
+
+    /// Destroys one queue, even if its name is a pattern.
+    pub(crate) fn destroy_queue(
+        &mut self,
+        shared: &Shared,
+        queue: &Arc<Queue>,
+        effects: &mut Effects,
+    ) -> Result<(), Error> {
+        if queue.is_attended() {
+            return Err(in_use(&queue.destination));
+        }
+        if !queue.is_closed() {
+            tracing::info!(destination = ?queue.destination.to_string(), "destroyed");
+            self.discard(shared, queue, effects);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_paused(&mut self, shared: &Shared, queue: &Arc<Queue>, is_paused: bool, effects: &mut Effects) {
+        if queue.set_paused(is_paused, effects) && queue.role == Role::Queue {
+            shared.mailbox.post_catalog(vec![catalog::put_queue(queue.list, &queue.destination, is_paused)]);
+        }
     }
 
     /// A backlog's own name may be a wider pattern than the client has the right to.
@@ -238,6 +262,7 @@ impl Directory {
 
     /// Removes a backlog with all its messages, and whatever feeds it.
     fn discard(&mut self, shared: &Shared, queue: &Arc<Queue>, effects: &mut Effects) {
+        self.remember_counts(queue);
         queue.close();
         if queue.role == Role::Browser {
             return;
@@ -263,6 +288,10 @@ impl Directory {
             _ => shared.mailbox.post_one(Job::Clear(queue.list)),
         }
     }
+}
+
+fn in_use(destination: &Destination) -> Error {
+    Error::new(ErrorKind::InUse, format!("{destination} still has a consumer"))
 }
 
 fn check_names(members: &[Destination]) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! A message with the queues that are to get it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 use towline_message::Message;
@@ -50,13 +51,15 @@ pub(crate) struct Parcel {
     pub(crate) message: Arc<Message>,
     pub(crate) targets: SmallVec<[Target; 1]>,
     pub(crate) redeliveries: u32,
+    /// The count of the topic that it is published to. A send may be addressed many times, but arrives once.
+    pub(crate) published: Option<Arc<AtomicU64>>,
 }
 
 pub(crate) type Parcels = SmallVec<[Parcel; 1]>;
 
 impl Parcel {
     pub(crate) fn new(message: Arc<Message>, targets: SmallVec<[Target; 1]>) -> Self {
-        Self { message, targets, redeliveries: 0 }
+        Self { message, targets, redeliveries: 0, published: None }
     }
 
     pub(crate) fn needs_store(&self) -> bool {
@@ -68,6 +71,9 @@ impl Parcel {
     }
 
     pub(crate) fn arrive(self, sequence: u64, shared: &Shared, effects: &mut Effects) {
+        if let Some(published) = &self.published {
+            published.fetch_add(1, Relaxed);
+        }
         let arrival = if self.needs_store() { Waiting::stored(self.message) } else { Waiting::unstored(self.message) };
         for Target { mut queue, keep, rank } in self.targets {
             let stored_bytes = if keep == Keep::InMemory { 0 } else { arrival.stored_bytes };

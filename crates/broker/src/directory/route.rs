@@ -1,6 +1,7 @@
 //! From a destination to the queues that get a message.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use smallvec::{SmallVec, smallvec};
@@ -55,6 +56,8 @@ struct Leg {
     /// The topic, when the message was sent elsewhere and the copy has to name it.
     topic: Option<Destination>,
     feeds: Vec<Feed>,
+    /// The count of the topic that gets every message this way, whether or not anyone subscribes.
+    published: Option<Arc<AtomicU64>>,
 }
 
 #[derive(Default)]
@@ -101,9 +104,10 @@ impl Route {
                     targets.push(Target::new(&feed.queue, &message, spill));
                 }
             }
-            Parcel::new(message, targets)
+            Parcel { published: leg.published.clone(), ..Parcel::new(message, targets) }
         };
-        let parcels: Parcels = self.legs.iter().map(parcel).filter(|parcel| !parcel.targets.is_empty()).collect();
+        let matters = |parcel: &Parcel| !parcel.targets.is_empty() || parcel.published.is_some();
+        let parcels: Parcels = self.legs.iter().map(parcel).filter(matters).collect();
         if self.is_sieve && parcels.is_empty() {
             shared.drops.lock().count(message.destination.clone(), DropCause::Unmatched, 1);
         }
@@ -186,13 +190,17 @@ impl Directory {
             };
             let feeds = own.cloned().map(Feed::unfiltered).into_iter().chain(subscribed.into_iter().cloned());
             let feeds = feeds.map(|feed| Feed { filters: [&*filters, &feed.filters].concat(), ..feed });
+            let published = self.topics.get(&stop).filter(|_| filters.is_empty()).map(|topic| topic.published.clone());
             let topic = Some(stop).filter(|stop| !stop.kind.is_queue() && stop != destination);
             match route.legs.iter_mut().find(|leg| leg.topic == topic) {
-                Some(leg) => leg.feeds.extend(feeds),
-                None => route.legs.push(Leg { topic, feeds: feeds.collect() }),
+                Some(leg) => {
+                    leg.feeds.extend(feeds);
+                    leg.published = leg.published.take().or(published);
+                }
+                None => route.legs.push(Leg { topic, feeds: feeds.collect(), published }),
             }
         }
-        route.legs.retain(|leg| !leg.feeds.is_empty());
+        route.legs.retain(|leg| !leg.feeds.is_empty() || leg.published.is_some());
         route.legs.iter_mut().for_each(|leg| leg.feeds.sort_by_key(|feed| feed.queue.list));
         route
     }

@@ -1,8 +1,9 @@
 //! Topics, and the feeds that collect from them.
 //!
-//! A topic holds nothing but its history, so it is remembered only for advisories and retroactive consumers.
+//! A topic holds nothing but its history, so it is remembered only for advisories, counts and retroactive consumers.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use towline_message::{Destination, Millis};
@@ -14,9 +15,11 @@ use crate::advisory::is_advisory;
 use crate::broker::Shared;
 use crate::effects::Effects;
 use crate::error::Error;
+use crate::operator::Counts;
 use crate::queue::{Queue, Role};
 use crate::rules::Right;
 
+#[derive(Default)]
 pub(super) struct Topic {
     /// Its latest messages, if its policy keeps any.
     pub(super) history: Option<Arc<Queue>>,
@@ -24,6 +27,9 @@ pub(super) struct Topic {
     pub(super) check_at: Option<Millis>,
     /// Whether it was unused at the last look.
     pub(super) was_unused: bool,
+    pub(super) published: Arc<AtomicU64>,
+    /// The counts of its subscriptions that have ended.
+    pub(super) past: Counts,
 }
 
 /// The feeds by the patterns that they collect from.
@@ -95,9 +101,9 @@ impl Directory {
     }
 
     pub(super) fn forget_topic(&mut self, shared: &Shared, topic: &Destination, effects: &mut Effects) {
-        if let Some(history) = self.topics.remove(topic).and_then(|topic| topic.history) {
-            self.discard(shared, &history, effects);
-        }
+        let Topic { history, published, .. } = self.topics.remove(topic).unwrap_or_default();
+        self.past.enqueued += published.load(SeqCst);
+        history.into_iter().for_each(|history| self.discard(shared, &history, effects));
         shared.routes_version.fetch_add(1, SeqCst);
         self.advise_existence(shared, topic, false, effects);
     }
@@ -111,8 +117,8 @@ impl Directory {
         } else if let Some(unwanted) = history.take() {
             self.discard(shared, &unwanted, effects);
         }
-        self.topics
-            .insert(topic.clone(), Topic { history, check_at: policy.remove_idle_after.map(|_| 0), was_unused: false });
+        let known = self.topics.entry(topic.clone()).or_default();
+        (known.history, known.check_at, known.was_unused) = (history, policy.remove_idle_after.map(|_| 0), false);
     }
 
     pub(super) fn is_unused(&self, topic: &Destination) -> bool {

@@ -34,6 +34,10 @@ impl Groups {
         self.named.remove(group);
     }
 
+    pub(crate) fn has_any(&self, consumer: ConsumerKey) -> bool {
+        self.named.values().chain(self.buckets.values()).any(|owner| *owner == consumer)
+    }
+
     /// Frees a consumer's groups, and returns whether it had any.
     pub(crate) fn release(&mut self, consumer: ConsumerKey) -> bool {
         let before = self.named.len() + self.buckets.len();

@@ -34,15 +34,19 @@ impl Queue {
         });
     }
 
-    /// Whether it is at its limit for stored, or for unstored, messages. If so, the sender is alerted once it is not.
+    /// Whether it is at its limit for stored, or for unstored, messages.
+    pub(crate) fn is_full(&self, is_stored: bool) -> bool {
+        self.full[usize::from(is_stored)].load(SeqCst)
+    }
+
+    /// Whether it [is full](Self::is_full). If so, the sender is alerted once it is not.
     pub(crate) fn makes_wait(&self, is_stored: bool, sender: &Arc<Outbox>) -> bool {
-        let is_full = &self.full[usize::from(is_stored)];
-        is_full.load(SeqCst) && {
+        self.is_full(is_stored) && {
             let mut state = self.state.lock();
             if !state.waiters.iter().any(|waiter| Arc::ptr_eq(waiter, sender)) {
                 state.waiters.push(sender.clone());
             }
-            is_full.load(SeqCst)
+            self.is_full(is_stored)
         }
     }
 
@@ -125,9 +129,8 @@ impl Queue {
     /// Does what the policy ties to the clock, and returns whether the backlog should be [retired](Self::retire).
     pub(crate) fn inspect(&self, now: Millis) -> bool {
         let mut state = self.state.lock();
-        if let Some(rule) = state.policy.slow_consumers {
-            state.dispatcher.consumers().for_each(|consumer| consumer.inspect(rule, now));
-        }
+        state.dispatcher.consumers().for_each(|consumer| consumer.inspect(state.policy.slow_consumers, now));
+        state.watch_movement(now);
         if state.policy.when_full == WhenFull::Block {
             state.waiters.retain(|waiter| !waiter.is_closed());
         } else {
@@ -156,7 +159,7 @@ impl Queue {
 
     fn is_overdue(&self, state: &mut State, now: Millis) -> bool {
         let patience = match self.role {
-            _ if self.is_attended() || self.is_closed() => None,
+            _ if self.is_attended() || self.is_closed() || state.dispatcher.is_paused => None,
             Role::Queue if state.backlog.depth() == 0 => state.policy.remove_idle_after,
             Role::Durable => state.policy.remove_abandoned_after,
             _ => None,

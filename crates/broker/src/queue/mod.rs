@@ -6,6 +6,7 @@ mod detours;
 mod dispatch;
 mod groups;
 mod limits;
+mod operations;
 mod waiting;
 
 use std::mem;
@@ -90,6 +91,8 @@ struct State {
     /// The connections that wait for it to have room.
     waiters: Vec<Arc<Outbox>>,
     idle_since: Option<Millis>,
+    /// While it has messages: how many had left, and since when that has been so.
+    moved: Option<(u64, Millis)>,
     /// Some thread's effects will dispatch this queue.
     dispatch_due: bool,
     /// The committer has been asked for a page.
@@ -124,6 +127,7 @@ impl Queue {
                 charge: Charge::new(memory),
                 waiters: Vec::new(),
                 idle_since: None,
+                moved: None,
                 dispatch_due: false,
                 loading: false,
                 loads: 0,

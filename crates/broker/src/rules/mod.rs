@@ -7,7 +7,7 @@ mod rights;
 
 use std::sync::{Arc, LazyLock};
 
-use towline_message::Destination;
+use towline_message::{Destination, Message, Millis};
 
 pub(crate) use self::forwarding::Stop;
 pub use self::forwarding::{Composite, Forward, VirtualTopic};
@@ -15,6 +15,9 @@ pub use self::forwarding::{Composite, Forward, VirtualTopic};
 pub use self::policy::{DeadLetterQueue, DeadLetters, Policy, Redelivery, Retention, SlowConsumers, WhenFull};
 pub(crate) use self::rights::Right;
 pub use self::rights::{Grant, Users};
+use crate::roster::Identity;
+
+const USER_ID: &str = "JMSXUserID";
 
 /// Rights, policies and limits. [`Broker::apply`](crate::Broker::apply) replaces them as a whole.
 #[derive(Clone, Debug)]
@@ -54,6 +57,25 @@ impl Rules {
         static DEFAULT: LazyLock<Arc<Policy>> = LazyLock::new(Arc::default);
         let matching = self.policies.iter().filter(|(pattern, _)| pattern.includes(destination));
         matching.max_by_key(|(pattern, _)| specificity(pattern)).map_or(&*DEFAULT, |found| &found.1).clone()
+    }
+
+    /// Whether any policy, the default included, sends dead letters there.
+    pub(crate) fn is_dead_letter_queue(&self, queue: &Destination) -> bool {
+        let default = DeadLetters::default();
+        let mut all = self.policies.iter().map(|(_, policy)| &policy.dead_letters).chain([&default]);
+        all.any(|dead_letters| dead_letters.queue.names(queue))
+    }
+
+    /// Marks a message as it comes from its sender.
+    pub(crate) fn admit(&self, message: &mut Message, sender: &Identity, now: Millis) {
+        message.arrival = now;
+        if self.stamp_user_id {
+            message.user_id.clone_from(&sender.user);
+            // Readers fall back to a property of that name.
+            if message.properties.get(USER_ID).is_some() {
+                message.properties = message.properties.without(&[USER_ID]);
+            }
+        }
     }
 }
 

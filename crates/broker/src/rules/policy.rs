@@ -82,16 +82,21 @@ pub enum DeadLetterQueue {
 impl DeadLetterQueue {
     /// None if `origin` is itself such a queue, so that a dead letter does not wander for ever.
     pub(crate) fn of(&self, origin: &Destination) -> Option<Destination> {
-        let is_queue = origin.kind.is_queue();
         match self {
-            Self::Shared(name) if !(is_queue && origin.name == *name) => Some(Destination::queue(name.clone())),
-            Self::Individual { prefix, suffix }
-                if !(is_queue && origin.name.starts_with(&**prefix) && origin.name.ends_with(&**suffix)) =>
-            {
-                Some(Destination::queue(format!("{prefix}{}{suffix}", origin.name)))
-            }
-            _ => None,
+            _ if self.names(origin) => None,
+            Self::Shared(name) => Some(Destination::queue(name.clone())),
+            Self::Individual { prefix, suffix } => Some(Destination::queue(format!("{prefix}{}{suffix}", origin.name))),
+            Self::None => None,
         }
+    }
+
+    pub(crate) fn names(&self, Destination { kind, name }: &Destination) -> bool {
+        kind.is_queue()
+            && match self {
+                Self::Shared(shared) => name == shared,
+                Self::Individual { prefix, suffix } => name.starts_with(&**prefix) && name.ends_with(&**suffix),
+                Self::None => false,
+            }
     }
 }
 

@@ -96,7 +96,7 @@ impl Rules {
 }
 
 fn denied(who: &Identity, right: Right, destination: &Destination) -> Error {
-    let user = who.user.as_ref().map_or_else(|| "an anonymous user".to_owned(), |user| format!("user {user:?}"));
+    let user = who.describe_user();
     let deed = match right {
         Right::Read => "read from",
         Right::Write => "write to",

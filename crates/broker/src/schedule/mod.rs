@@ -83,6 +83,7 @@ impl JobId {
     /// The message as it is delivered. Its time to live starts now, and each of a series has an id of its own.
     pub(crate) fn delivery(self, message: &Message, now: Millis, shared: &Shared) -> Message {
         let mut delivery = self.mark(message);
+        delivery.arrival = now;
         delivery.properties = delivery.properties.without(&plan::PROPERTIES);
         if matches!(self, Self::Repeating(_)) {
             delivery.id = shared.next_message_id();

@@ -1,5 +1,7 @@
 //! Decides which consumer gets which message.
 
+mod diagnosis;
+
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -60,6 +62,7 @@ pub(crate) struct Dispatcher {
     detours: Detours,
     /// No cursor has been past this.
     furthest: Position,
+    pub(crate) is_paused: bool,
 }
 
 impl Dispatcher {
@@ -169,8 +172,7 @@ impl Dispatcher {
                     continue;
                 }
                 match self.offer(queue, floor, position, waiting, effects) {
-                    Offer::Taken if queue.role.may_redeliver(waiting.is_stored()) => backlog.check_out(position),
-                    Offer::Taken => backlog.remove(position),
+                    Offer::Taken => backlog.hand_out(position, queue.role.may_redeliver(waiting.is_stored())),
                     Offer::Declined => {}
                     Offer::NoRoom => continue 'runs,
                 }
@@ -237,7 +239,7 @@ impl Dispatcher {
     }
 
     fn may_take(&self, key: ConsumerKey) -> bool {
-        self.exclusive.is_none_or(|exclusive| exclusive == key)
+        !self.is_paused && self.exclusive.is_none_or(|exclusive| exclusive == key)
     }
 
     fn is_hungry(&self, subscriber: &Subscriber, floor: Position) -> bool {

@@ -1,5 +1,7 @@
 //! Which of a queue's messages are in memory, which only in the store, and which with consumers.
 
+mod inspection;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -8,6 +10,7 @@ use towline_store::{Entry, ListSummary, Page, Position, stored_bytes};
 
 use super::Waiting;
 use crate::HashMap;
+use crate::operator::Counts;
 use crate::ranges::RangeSet;
 
 /// The rank of `JMSPriority` 0. Each higher priority comes one rank earlier.
@@ -18,7 +21,7 @@ pub(super) const DEFAULT_RANK: u64 = 5;
 /// A message with a consumer, or on its way out of the store. Only the unstored keep their body here.
 enum Out {
     Unstored(Waiting),
-    Stored { bytes: u32 },
+    Stored { bytes: u32, arrival: Millis },
 }
 
 #[derive(Default)]
@@ -69,6 +72,9 @@ pub(crate) struct Backlog {
     next_expiration: Option<Millis>,
     /// Whether the store ever had a message of this backlog.
     has_stored: bool,
+    /// When the oldest stored message came, if that was looked up since the last one left.
+    oldest_stored: Option<Millis>,
+    pub(crate) counts: Counts,
 }
 
 impl Backlog {
@@ -138,6 +144,7 @@ impl Backlog {
     /// Takes in a new message.
     pub(crate) fn admit(&mut self, position: Position, waiting: Waiting) {
         self.depth += 1;
+        self.counts.enqueued += 1;
         self.stored_bytes += u64::from(waiting.stored_bytes);
         self.shelve(position, waiting);
     }
@@ -171,23 +178,37 @@ impl Backlog {
         }
     }
 
-    /// Marks a message that waits in memory as out.
-    pub(crate) fn check_out(&mut self, position: Position) {
+    /// A consumer has taken a message that waited in memory.
+    pub(crate) fn hand_out(&mut self, position: Position, may_come_back: bool) {
+        self.counts.dispatched += 1;
+        if may_come_back {
+            self.check_out(position);
+        } else {
+            self.remove(position);
+        }
+    }
+
+    /// Marks a message as out. Returns false if it does not wait in memory.
+    pub(crate) fn check_out(&mut self, position: Position) -> bool {
         let out = match self.unshelve(position) {
-            Some(waiting) if waiting.is_stored() => Out::Stored { bytes: waiting.stored_bytes },
+            Some(waiting) if waiting.is_stored() => {
+                Out::Stored { bytes: waiting.stored_bytes, arrival: waiting.message.arrival }
+            }
             Some(waiting) => {
                 self.out_bytes += waiting.bytes;
                 Out::Unstored(waiting)
             }
-            None => return,
+            None => return false,
         };
         self.out.insert(position, out);
+        true
     }
 
     /// Marks a stored message, in memory or not, as out. Returns false if it already is.
     pub(crate) fn claim(&mut self, entry: &Entry) -> bool {
         self.cached.remove(entry.position);
-        self.out.insert(entry.position, Out::Stored { bytes: stored_bytes(&entry.message) }).is_none()
+        let out = Out::Stored { bytes: stored_bytes(&entry.message), arrival: entry.message.arrival };
+        self.out.insert(entry.position, out).is_none()
     }
 
     pub(crate) fn unstored_out(&self, position: Position) -> Option<&Waiting> {
@@ -197,7 +218,7 @@ impl Backlog {
     /// Forgets a message that was out.
     pub(crate) fn settle(&mut self, position: Position) {
         match self.take_out(position) {
-            Some(Out::Stored { bytes }) => self.count_out(bytes),
+            Some(Out::Stored { bytes, .. }) => self.count_out(bytes),
             Some(Out::Unstored(_)) => self.count_out(0),
             None => {}
         }
@@ -229,6 +250,8 @@ impl Backlog {
     /// A browser's view counts nothing in.
     fn count_out(&mut self, stored_bytes: u32) {
         self.depth = self.depth.saturating_sub(1);
+        self.counts.dequeued += 1;
+        self.oldest_stored = None;
         self.stored_bytes = self.stored_bytes.saturating_sub(stored_bytes.into());
     }
 
