@@ -83,6 +83,13 @@ fn nothing_confirmed_is_lost_or_stored_twice_and_no_deposed_write_commits() {
         holder.network.heal();
     }
 
+    // The database's clock jumps. The holder goes on writing, and only the fence stops it.
+    let ((_, standby), name) = (under_load(), database.sql("pair", "SELECT holder FROM lease"));
+    await_that(|| {
+        database.sql("pair", &format!("UPDATE lease SET expires = now() WHERE holder = '{name}'"));
+        is_ready(&standby.broker)
+    });
+
     under_load().0.network.cut();
     under_load();
     database.restart();
@@ -102,7 +109,7 @@ fn nothing_confirmed_is_lost_or_stored_twice_and_no_deposed_write_commits() {
     let java_count = java.finish();
     pair.iter().for_each(|member| member.broker.kill());
     assert_eq!(database.sql("pair", "SELECT * FROM strays"), "");
-    assert!(database.sql("pair", "SELECT epoch FROM lease").parse::<u32>().unwrap() >= 7);
+    assert!(database.sql("pair", "SELECT epoch FROM lease").parse::<u32>().unwrap() >= 8);
 
     let inspector = on_database(&database.url("pair"), ENDLESS_LEASE).start();
     runtime.block_on(async {
