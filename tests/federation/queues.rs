@@ -231,3 +231,35 @@ async fn a_message_too_large_for_the_other_broker_is_a_dead_letter() {
     assert_eq!(empty(&far.connect().await, "q.a").await, ["before", "after"]);
     assert_eq!(empty(&here, "ActiveMQ.DLQ").await[0].len(), 200_000);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_link_that_drains_dead_letters_leaves_its_own() {
+    let far = Site::start("");
+    let url = format!("{}?wireFormat.maxFrameSize=100000", far.url());
+    let near = Site::start(&federation_with(&[link("push", "far", &url)], "drain = true", "").replace("'q.>'", "'>'"));
+    let here = near.connect().await;
+    send(&here, "q.a", ["x".repeat(200_000)]).await;
+    near.await_link("far", |link| link["counts"]["dead_lettered"] != 0);
+    send(&here, "ActiveMQ.DLQ", ["another's"]).await;
+    assert_eq!(texts(&mut far.connect().await.consumer("ActiveMQ.DLQ").await.unwrap(), 1).await, ["another's"]);
+    assert_eq!(near.total("dead_lettered"), 1);
+    let letter = next(&mut here.consumer("ActiveMQ.DLQ").await.unwrap()).await;
+    assert_eq!(letter.original_destination(), Some("q.a".into()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reply_address_that_names_several_destinations_has_no_mirror() {
+    let (far, near) = pair("");
+    let (there, here) = (far.connect().await, near.connect().await);
+    send(&here, "private", ["stays"]).await;
+    let replies = there.temporary_queue().await.unwrap();
+    let mut inbox = there.consumer(&replies).await.unwrap();
+    let odd = ["temp-queue://a,queue://private", "temp-queue://>"].map(|to| Message::from("odd").with_reply_to(to));
+    send(&there, "q.a", odd.into_iter().chain([Message::from("ping").with_reply_to(&replies)])).await;
+    let mut requests = here.consumer("q.a").await.unwrap();
+    assert_eq!(texts(&mut requests, 2).await, ["odd"; 2]);
+    here.reply(&*next(&mut requests).await, "pong").await.unwrap().await.unwrap();
+    assert_eq!(texts(&mut inbox, 1).await, ["pong"]);
+    near.await_count("far", "replies", 1);
+    assert_eq!(empty(&here, "private").await, ["stays"]);
+}

@@ -1,6 +1,8 @@
 //! What a link does when the other broker says no.
 
-use towline_client::ConnectOptions;
+use std::time::Instant;
+
+use towline_client::{ConnectOptions, ConsumerOptions};
 use towline_testbed::{Broker, Proxy};
 
 use crate::site::*;
@@ -76,4 +78,44 @@ async fn a_link_that_is_left_out_at_a_start_keeps_its_backlog() {
     proxy.heal();
     near.reload(&config);
     near.await_count("far", "moved", 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pattern_that_is_refused_does_not_stand_in_for_its_topics() {
+    let far = Site::start(&grants(&["other"]));
+    let near = Site::start(&federation(&[upstream("far", &far)]));
+    let here = near.connect().await;
+    let mut wide = here.consumer("topic://t.>").await.unwrap();
+    near.await_error("far", "not authorized to read from topic://t.>");
+    let mut narrow = here.consumer("topic://t.a").await.unwrap();
+    near.await_error("far", "not authorized to read from topic://t.a");
+
+    far.reload(&grants(&["topic://t.>"]));
+    near.await_link("far", |link| open_demand(link).is_some_and(|demand| demand.contains("topic://t.>")));
+    let there = far.connect().await;
+    for text in ["first", "second", "third"] {
+        send(&there, "topic://t.a", [text]).await;
+        assert_eq!([texts(&mut narrow, 1).await, texts(&mut wide, 1).await], [[text]; 2]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_removal_that_is_refused_backs_off_until_it_is_allowed() {
+    let far = Site::start("");
+    let proxy = Proxy::start(far.broker.address());
+    let near = Site::start(&federation_with(&[link("upstream", "far", &proxy.url())], "", "drain = true"));
+    let here = near.connect_as("app").await;
+    consume(&here, "topic://t.a", ConsumerOptions::new().durable("all")).await.close().await.unwrap();
+    near.await_demand("far", &["topic://t.a"]);
+    far.reload(&grants(&["other"]));
+    near.await_error("far", "not authorized");
+
+    let (began, before) = (Instant::now(), proxy.traffic().replies);
+    here.unsubscribe("all").await.unwrap();
+    proxy.await_traffic(|now| now.replies > before + 300);
+    far.reload("");
+    near.await_demand("far", &[]);
+    let (bytes, seconds) = (proxy.traffic().replies - before, began.elapsed().as_secs() as usize);
+    assert!(bytes < 1500 + 200 * seconds, "{bytes} bytes of refusals in {seconds} s");
+    assert_eq!(far.subscriptions(), 0);
 }

@@ -173,6 +173,9 @@ async fn a_file_with_any_mistake_changes_nothing() {
         let line = changed.lines().position(|line| line == old).unwrap() + 1;
         rig.near.broker.await_log(&format!("towline.toml:{line}:"));
     }
+    let doubling = changed.replace("['q.a']", "['Consumer.>']").replace("['t.a']", "['VirtualTopic.>']");
+    assert!(!rig.near.broker.reload(&doubling));
+    rig.near.broker.await_log("each message would arrive twice");
     assert_eq!(rig.pass("q.a").await.property("stamp"), Some(Value::from("old")));
     rig.finish(1).await;
 }

@@ -1,8 +1,9 @@
 //! Topics between two Towlines.
 
 use towline_client::{ConsumerOptions, Message};
-use towline_testbed::Proxy;
+use towline_testbed::{Broker, Kind, Proxy};
 
+use crate::rig::{connect, connect_as, options, unique};
 use crate::site::*;
 
 fn durable(name: &str) -> ConsumerOptions {
@@ -156,4 +157,114 @@ async fn a_push_link_collects_before_it_has_ever_connected() {
     near.reload("");
     near.await_links(<[_]>::is_empty);
     assert_eq!(near.subscriptions(), 0);
+}
+
+/// A broker admits one connection for each client id.
+async fn check_drain_of_one_client_id(far: &Broker) {
+    let (topic, client_id) = (format!("topic://t.{}", unique()), unique());
+    let subscribe = async |connection, name| consume(connection, &topic, durable(name)).await;
+    let (there, application) = (connect(far).await, connect_as(far, &client_id).await);
+    for name in ["first", "second"] {
+        subscribe(&application, name).await.close().await.unwrap();
+        send(&there, &*topic, [name]).await;
+    }
+    application.close().await.unwrap();
+    send(&there, &*topic, ["end"]).await;
+
+    let near = Site::start(&federation_with(&[link("upstream", "far", &far.url())], "", "drain = true"));
+    let here = near.connect_as(&client_id).await;
+    let (mut first, mut second) = (subscribe(&here, "first").await, subscribe(&here, "second").await);
+    assert_eq!(texts_until_end(&mut first).await, ["first", "second"]);
+    assert_eq!(texts_until_end(&mut second).await, ["second"]);
+
+    first.close().await.unwrap();
+    here.unsubscribe("first").await.unwrap();
+    let link = near.await_link("far", |link| link["demand"].as_array().unwrap().len() == 1);
+    assert_eq!(link["demand"][0]["subscription"], format!("{client_id}:second"));
+    send(&there, &*topic, ["later"]).await;
+    assert_eq!(texts(&mut second, 1).await, ["later"]);
+
+    let mut first = subscribe(&here, "first").await;
+    near.await_link("far", |link| open_demand(link).is_some() && link["demand"].as_array().unwrap().len() == 2);
+    send(&there, &*topic, ["end"]).await;
+    assert_eq!(texts_until_end(&mut first).await, NOTHING, "its namesake was removed");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn drain_takes_over_all_the_subscriptions_of_one_client_id() {
+    check_drain_of_one_client_id(&Site::start("").broker).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn drain_takes_over_all_the_subscriptions_of_one_client_id_on_stock_brokers() {
+    for kind in [Kind::Classic, Kind::Artemis] {
+        check_drain_of_one_client_id(Broker::shared(kind)).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_a_drain_left_in_doubt_is_settled_after_it_has_ended() {
+    let far = Site::start("");
+    let proxy = Proxy::start(far.broker.address());
+    let links = [link("upstream", "far", &proxy.url())];
+    let policy = "drain = true\nsubscriptions = [{ client-id = 'app', name = 'all', topic = 't.a' }]";
+    let near = Site::start(&federation_with(&links, "", policy));
+    near.await_demand("far", &["topic://t.a"]);
+    near.broker.kill();
+    let _gone_back = loop {
+        if let Ok(application) = options().client_id("app").connect(&far.url()).await {
+            break application;
+        }
+    };
+    near.broker.rewrite(&federation(&links));
+    near.broker.restart();
+    near.await_demand("far", &["topic://t.a"]);
+    near.reload("");
+    near.await_links(<[_]>::is_empty);
+    proxy.await_disconnection();
+    near.broker.stop();
+    near.broker.restart();
+    near.reload("");
+    assert!(!near.broker.log().contains("is not configured"), "{}", near.broker.log());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_subscription_whose_removal_went_unanswered_gets_no_twin() {
+    let far = Site::start("");
+    let proxy = Proxy::with_delay(far.broker.address(), std::time::Duration::from_millis(100));
+    let near = Site::start(&federation(&[link("upstream", "far", &proxy.url())]));
+    let here = near.connect().await;
+    let wide = here.consumer("topic://t.>").await.unwrap();
+    near.await_demand("far", &["topic://t.>"]);
+    let open = proxy.traffic();
+    wide.close().await.unwrap();
+    // The consumer's closing is answered, and then the removal is asked for.
+    proxy.await_traffic(|now| now.replies > open.replies);
+    let closed = proxy.traffic();
+    proxy.await_traffic(|now| now.requests > closed.requests);
+    proxy.black_hole();
+
+    let (mut narrow, _later) = (here.consumer("topic://t.a").await.unwrap(), here.consumer("q.a").await.unwrap());
+    near.await_link("far", |link| link["demand"].to_string().contains("queue://q.a"));
+    proxy.heal();
+    near.await_link("far", |link| link["connections"] != 1 && open_demand(link).is_some());
+    let there = far.connect().await;
+    for text in ["first", "second", "third"] {
+        send(&there, "topic://t.a", [text]).await;
+        assert_eq!(texts(&mut narrow, 1).await, [text]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn two_links_to_one_broker_bring_a_message_once() {
+    let far = Site::start("");
+    let near = Site::start(&federation(&[upstream("one", &far), upstream("two", &far)]));
+    let mut subscriber = near.connect().await.consumer("topic://t.a").await.unwrap();
+    near.await_demand("one", &["topic://t.a"]);
+    near.await_demand("two", &["topic://t.a"]);
+    let there = far.connect().await;
+    for round in [0..100, 100..200] {
+        send(&there, "topic://t.a", numbers(round.clone())).await;
+        assert_eq!(texts(&mut subscriber, 100).await, counted(round));
+    }
 }

@@ -44,7 +44,11 @@ pub(crate) async fn run(
         let alarm = line.rest_until.into_iter().fold(channel.next_turn(), Instant::min);
         tokio::select! {
             biased;
-            Ok(()) = orders.changed() => channel.obey(orders.borrow_and_update().clone()),
+            Ok(()) = orders.changed() => {
+                channel.obey(orders.borrow_and_update().clone());
+                // Orders may follow from a change of demand, which tells a channel that ends what to remove.
+                channel.observe(demand.borrow().clone());
+            }
             Ok(()) = demand.changed() => channel.observe(demand.borrow_and_update().clone()),
             () = line.exchange(&mut channel) => {}
             () = bell.rung() => {}

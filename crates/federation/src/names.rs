@@ -41,6 +41,11 @@ impl LinkKey {
         }
     }
 
+    /// Starts the key of each note of the channels that drain applications' subscriptions.
+    pub(crate) fn takeovers(&self) -> String {
+        format!("{self}+")
+    }
+
     /// The link that a note belongs to, as it is displayed.
     pub(crate) fn owner_of(note: &str) -> &str {
         note.split([' ', '+']).next().unwrap_or(note)
@@ -51,18 +56,24 @@ impl LinkKey {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ChannelKey {
     pub(crate) link: LinkKey,
-    /// The client id and name of the application's subscription that it drains.
-    pub(crate) takeover: Option<(Text, Text)>,
+    /// The client id whose subscriptions it drains. A broker admits one connection for each.
+    pub(crate) takeover: Option<Text>,
 }
 
 impl Display for ChannelKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.link)?;
-        self.takeover.iter().try_for_each(|(client_id, name)| write!(f, "+{}/{}", escape(client_id), escape(name)))
+        self.takeover.iter().try_for_each(|client_id| write!(f, "+{}", escape(client_id)))
     }
 }
 
 impl ChannelKey {
+    /// The channel that one of the link's [`takeovers`](LinkKey::takeovers) notes belongs to.
+    pub(crate) fn of_takeover(link: &LinkKey, note: &str) -> Self {
+        let client_id = note.split([' ', '+']).nth(1).map(|escaped| percent_decode_str(escaped).decode_utf8_lossy());
+        Self { link: link.clone(), takeover: client_id.as_deref().map(Text::from) }
+    }
+
     /// The same for each connection, so that a new one displaces one that the other broker has not yet seen die.
     pub(crate) fn connection_id(&self, site: &str) -> Text {
         format!("towline-{site}-{self}").into()
@@ -77,8 +88,8 @@ impl ChannelKey {
     }
 }
 
-/// The name of a mirror on Classic, where only the connection whose id starts a temporary destination's name may
-/// consume from it.
+/// The name of a mirror on a stock broker. On Classic, only the connection whose id starts a temporary destination's
+/// name may consume from it. On Artemis, the name that a sender chose could be that of any queue.
 pub(crate) fn alias(connection_id: &str, temporary: &Destination) -> Destination {
     Destination { kind: temporary.kind, name: format!("{connection_id}:{}", escape(&temporary.name)).into() }
 }
@@ -107,9 +118,10 @@ mod tests {
     #[test]
     fn names_never_change_and_never_run_together() {
         let link = LinkKey { federation: "a/b".into(), role: Role::Push, name: "west 1".into() };
-        let channel = ChannelKey { link: link.clone(), takeover: Some(("app+".into(), "news".into())) };
+        let channel = ChannelKey { link: link.clone(), takeover: Some("app+ 1".into()) };
         let topic = Destination::topic("news.>");
-        assert_eq!(&*channel.connection_id("site"), "towline-site-a%2Fb/push/west%201+app%2B/news");
+        assert_eq!(&*channel.connection_id("site"), "towline-site-a%2Fb/push/west%201+app%2B%201");
+        assert_eq!(ChannelKey::of_takeover(&link, &channel.marks()), channel);
         assert_eq!(&*link.subscription_name(&topic), "a%2Fb/push/west%201/news.%3E");
         assert_eq!(LinkKey::owner_of(&channel.marks()), link.to_string());
         assert_eq!(note_subject(&link.subscriptions(), &note_key(&link.subscriptions(), &topic)), topic);

@@ -7,10 +7,10 @@ use tokio::time::Instant;
 use towline_broker::Broker;
 use towline_transport::Registry;
 
+use crate::Link;
 use crate::board::Board;
 use crate::names::LinkKey;
 use crate::seen::Seen;
-use crate::{Link, Subscription};
 
 pub(crate) struct Context {
     pub(crate) broker: Broker,
@@ -23,8 +23,6 @@ pub(crate) struct Context {
 pub(crate) struct Orders {
     /// The link that the channel is named after, and then any that share it.
     pub(crate) legs: Vec<Leg>,
-    /// The application's subscription that it drains, in place of following the link's policies.
-    pub(crate) takeover: Option<Subscription>,
     pub(crate) mode: Mode,
     /// When it must have ended, done or not.
     pub(crate) deadline: Option<Instant>,
@@ -37,8 +35,6 @@ pub(crate) enum Mode {
     Stop,
     /// Settle the batches, remove the link's subscriptions and notes, and end.
     Release,
-    /// The same, and remove the application's subscription too.
-    Unsubscribe,
 }
 
 /// One link on a channel.

@@ -1,16 +1,17 @@
 //! From what is wanted at one end of a link to the consumers that it opens at the other.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use towline_broker::{Relay, Want};
 use towline_message::{Destination, Text};
 
-use crate::{Link, MAX_HOPS, PolicyKind, Role};
+use crate::{Link, MAX_HOPS, PolicyKind, Role, Subscription};
 
 /// Stands in a path for a site that is not known, or not the same for all who want a topic.
 pub(crate) const SOME_SITE: &str = "*";
 
-/// What a consumer reads, and its selector.
+/// What a consumer reads, and what sets it apart there: a queue's selector, or the name of an application's subscription.
 pub(crate) type Source = (Destination, Option<Text>);
 
 /// The rest of what a consumer is opened with.
@@ -18,6 +19,8 @@ pub(crate) type Source = (Destination, Option<Text>);
 pub(crate) struct Terms {
     pub(crate) priority: i8,
     pub(crate) relay: Option<Relay>,
+    /// The application's subscription that it drains.
+    pub(crate) subscription: Option<Arc<Subscription>>,
 }
 
 /// All that a link's consumers follow from.
@@ -32,6 +35,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) queues: [&'a BTreeSet<Destination>; 2],
     /// The topics and patterns that the link has subscribed to.
     pub(crate) subscribed: &'a [Destination],
+    /// Those that it has been refused, and that therefore bring nothing for narrower ones.
+    pub(crate) refused: &'a BTreeSet<Destination>,
 }
 
 /// Part of a topic's demand.
@@ -67,7 +72,8 @@ impl Planner<'_> {
                 None => return,
             };
             let relay = Some(Relay { path: [path, std::slice::from_ref(self.to)].concat(), max_hops: MAX_HOPS });
-            let best = plan.entry((queue.clone(), selector)).or_insert(Terms { priority, relay: relay.clone() });
+            let terms = Terms { priority, relay: relay.clone(), subscription: None };
+            let best = plan.entry((queue.clone(), selector)).or_insert(terms);
             if best.relay.as_ref().is_some_and(|best| best.path.len() > path.len() + 1) {
                 best.relay = relay;
             }
@@ -86,13 +92,15 @@ impl Planner<'_> {
     fn plan_topics(&self, plan: &mut BTreeMap<Source, Terms>) {
         let needs = self.needs();
         let wider = Vec::from_iter(needs.keys().chain(self.subscribed).filter(|pattern| pattern.is_pattern()));
-        let is_served = |pattern: &Destination| wider.iter().any(|wider| *wider != pattern && wider.includes(pattern));
+        let is_served = |pattern: &Destination| {
+            wider.iter().any(|wider| *wider != pattern && wider.includes(pattern) && !self.refused.contains(wider))
+        };
         for pattern in self.subscribed.iter().chain(needs.keys().filter(|pattern| !is_served(pattern))) {
             let others =
                 if pattern.is_pattern() { Vec::from_iter(needs.keys()) } else { [&*wider, &[pattern]].concat() };
             let served = others.into_iter().filter(|other| other.overlaps(pattern)).filter_map(|it| needs.get(it));
             if let Some(relay) = self.merge(&Vec::from_iter(served.flatten())) {
-                plan.insert((pattern.clone(), None), Terms { priority: 0, relay: Some(relay) });
+                plan.insert((pattern.clone(), None), Terms { relay: Some(relay), ..Terms::default() });
             }
         }
     }
@@ -148,6 +156,7 @@ mod tests {
             wants: &wants.iter().map(want).collect(),
             queues: [&["q.listed", "other"].map(place).into(), &BTreeSet::new()],
             subscribed: &Vec::from_iter(subscribed.iter().copied().map(place)),
+            refused: &[place("topic://t.refused.>")].into(),
         };
         let planned = planner.plan().into_iter().map(|((destination, selector), terms)| Want {
             destination,
@@ -175,6 +184,8 @@ mod tests {
         check(&topics, &[], &["topic://t.a", "topic://>"], &["topic://t.> via near"]);
         check(&topics, &["topic://t.a"], &["topic://>"], &["topic://t.a via near", "topic://t.> via near"]);
         check(&topics, &["topic://t.>", "topic://t.b"], &["topic://t.a"], &["topic://t.> via near"]);
+        let both = ["topic://t.refused.> via near", "topic://t.refused.a via near"];
+        check(&topics, &[], &["topic://t.refused.>", "topic://t.refused.a"], &both);
         check(&topics, &["topic://t.a"], &["topic://t.a via far", "topic://t.b via a,b,c"], &[]);
         check(&topics, &[], &["topic://t.a via a,hub", "topic://t.a via b,hub"], &["topic://t.a via *,hub,near"]);
     }

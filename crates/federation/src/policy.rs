@@ -22,16 +22,26 @@ impl Policy {
         }
     }
 
+    /// A pattern would match a composite by its first member, and the other broker may choose the rest.
     fn shuns(&self, part: &Destination) -> bool {
-        let is_under = |root| part.name.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         let is_own_business = match part.kind {
-            DestinationKind::Queue => {
-                ["ActiveMQ.DLQ", "DLQ"].into_iter().any(is_under) && !self.drain && !self.include.contains(part)
-            }
-            _ => is_under("ActiveMQ.Advisory"),
+            DestinationKind::Queue => keeps_dead_letters(part) && !self.drain && !self.include.contains(part),
+            _ => is_under(part, "ActiveMQ.Advisory"),
         };
-        is_own_business || self.exclude.iter().any(|exclude| exclude.includes(part))
+        is_own_business || is_composite(part) || self.exclude.iter().any(|exclude| exclude.includes(part))
     }
+}
+
+pub(crate) fn keeps_dead_letters(destination: &Destination) -> bool {
+    destination.kind == DestinationKind::Queue && ["ActiveMQ.DLQ", "DLQ"].iter().any(|root| is_under(destination, root))
+}
+
+pub(crate) fn is_composite(destination: &Destination) -> bool {
+    destination.name.contains(',')
+}
+
+fn is_under(destination: &Destination, root: &str) -> bool {
+    destination.name.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 impl Link {
@@ -81,6 +91,8 @@ pub(crate) mod tests {
             ("DLQs", true),
             ("topic://ActiveMQ.Advisory.Queue", false),
             ("temp-queue://ID:1", false),
+            ("orders,local.a", false),
+            ("topic://news,queue://local.a", false),
         ] {
             assert_eq!(all.takes(&place(name)), is_taken, "{name}");
         }

@@ -98,9 +98,10 @@ fn check_doubling(topics: Use, queues: Use, rule: &VirtualTopic) -> Result<(), P
     Ok(())
 }
 
-/// Neither link waits for a consumer, so nothing would come to rest.
+/// Neither link waits for a consumer, so nothing would come to rest. A drained subscription's namesake is demand itself.
 fn check_circling(inward: Use, outward: Use) -> Result<(), Problem> {
-    let sends_everything = outward.entry.link.role == Role::Push || outward.policy().drain;
+    let is_of_topics = matches!(outward.policy().kind, PolicyKind::Topic { .. });
+    let sends_everything = outward.entry.link.role == Role::Push || outward.policy().drain || is_of_topics;
     let is_same_kind = discriminant(&inward.policy().kind) == discriminant(&outward.policy().kind);
     if !(inward.policy().drain && sends_everything && is_same_kind) {
         return Ok(());
@@ -109,7 +110,7 @@ fn check_circling(inward: Use, outward: Use) -> Result<(), Problem> {
     let Some(both) = pushed.flat_map(|part| inward.share(&part)).next() else { return Ok(()) };
     let harm = match inward.policy().kind {
         PolicyKind::Queue { .. } => "its messages would go back and forth for ever",
-        PolicyKind::Topic { .. } => "the drained subscriptions would get each pushed message twice",
+        PolicyKind::Topic { .. } => "the drained subscriptions would get each message from here twice",
     };
     let message =
         format!("{} sends {both} to the broker that {} drains it from, so {harm}", outward.link(), inward.link());

@@ -307,6 +307,7 @@ fn nothing_is_pushed_to_where_it_is_drained_from() {
     assert_refused(&pair("'drained'", "push", "failover:(tcp://b:1)", "'q'"), "exclude \"a.>\" in the policy \"q\"");
     assert_refused(&pair("'drained'", "downstream", "tcp://b:1", "'drained'"), "back and forth");
     assert_refused(&pair("'taken-over'", "push", "tcp://b:1", "'t'"), "topic://news.>");
+    assert_refused(&pair("'taken-over'", "downstream", "tcp://b:1", "'t'"), "each message from here twice");
     let elsewhere = "[[federation]]\nname = 'g'\n[[federation.queue-policy]]\nname = 'p'\n";
     assert_refused(
         &(link("upstream", "tcp://b:1", "'drained'") + elsewhere + &link("push", "tcp://b:1", "'p'")),

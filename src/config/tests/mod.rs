@@ -7,16 +7,16 @@ use std::path::Path;
 use clap::Parser;
 use towline_testbed::Certificates;
 
-use super::{Flags, Setup, parse, schema};
+use super::{Flags, Setup, federation, parse, schema};
 
 /// Well formed, and of no password.
 const HASH: &str = "$argon2id$v=19$m=256,t=2,p=1$AAAAAAAAAAA$AAAAAAAAAAAAAAAAAAAAAA";
 
 fn variable(name: &str) -> Result<String, VarError> {
     match name {
-        "SHOP_HASH" | "OPERATOR_HASH" => Ok(HASH.into()),
+        "SHOP_HASH" | "OPERATOR_HASH" | "HUB_HASH" => Ok(HASH.into()),
         "STORE_PASSWORD" => Ok(Certificates::STORE_PASSWORD.into()),
-        "SECRET" => Ok("hunter2".into()),
+        "SECRET" | "LINK_PASSWORD" => Ok("hunter2".into()),
         "SEVEN" => Ok("7".into()),
         "TRICK" => Ok("a\", stomp = \"${SEVEN}".into()),
         _ => Err(VarError::NotPresent),
@@ -52,15 +52,17 @@ fn examples(page: &str) -> impl Iterator<Item = &str> {
 }
 
 const REFERENCE: &str = include_str!("../../../docs/configuration.md");
+const FEDERATION: &str = include_str!("../../../docs/federation.md");
 
 #[test]
 fn the_manuals_examples_load_however_they_are_saved() {
     let certificates = Certificates::generate();
     let outcome = |text: &str| {
         let setup = load_in(certificates.folder(), text, &[]).unwrap_or_else(|problem| panic!("{problem}"));
-        format!("{:?}", (setup.startup, setup.rules, setup.admission.limits))
+        format!("{:?}", (setup.startup, setup.rules, setup.admission.limits, setup.federation))
     };
-    for page in [REFERENCE, include_str!("../../../docs/security.md"), include_str!("../../../docs/policies.md")] {
+    let others = [include_str!("../../../docs/security.md"), include_str!("../../../docs/policies.md")];
+    for page in [REFERENCE, FEDERATION].into_iter().chain(others) {
         assert_ne!(examples(page).count(), 0);
         for clean in examples(page) {
             for saved in [&clean.replace('\n', "\r\n"), &format!("\u{feff}{clean}"), clean.trim_end()] {
@@ -74,6 +76,12 @@ fn the_manuals_examples_load_however_they_are_saved() {
 fn the_manual_has_every_key_and_every_flag_is_one() {
     for key in schema::TABLES.iter().flat_map(|(_, keys)| *keys) {
         assert!([format!("`{key}`"), format!("[{key}]")].iter().any(|form| REFERENCE.contains(form)), "{key}");
+    }
+    for (table, keys) in federation::schema::TABLES {
+        let section = FEDERATION.rsplit("\n### ").find(|section| section.contains(&format!("`[[{table}]]`")));
+        for key in *keys {
+            assert!(section.is_some_and(|section| section.contains(&format!("`{key}`"))), "{table}.{key}");
+        }
     }
     for flag in <Flags as clap::Args>::augment_args(clap::Command::new("serve")).get_arguments() {
         let name = flag.get_long().unwrap();

@@ -12,6 +12,7 @@ use super::flow::{Direction, Flow, FlowId, State};
 use super::visit::{Phase, Product, Purpose};
 use crate::Role;
 use crate::orders::Mode;
+use crate::policy::keeps_dead_letters;
 
 /// How long a consumer stays for an application that has left. Many open a consumer for each receive.
 const LINGER: Duration = Duration::from_secs(1);
@@ -23,6 +24,7 @@ const MAX_OPENING: usize = 64;
 const SOON: Duration = Duration::from_millis(5);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+const CAUSE: &str = "dlqDeliveryFailureCause";
 
 impl Channel {
     pub(super) fn tend_flows(&mut self, now: Instant) {
@@ -39,12 +41,13 @@ impl Channel {
                 State::Closed
                     if let Some(time) = flow
                         .retry_at
-                        .filter(|time| *time > now && (flow.wanted.is_some() || self.is_subscribed(flow))) =>
+                        .filter(|time| *time > now && (flow.wanted.is_some() || self.must_unsubscribe(flow))) =>
                 {
                     self.flows.remind(id, time);
                 }
                 State::Closed if flow.wanted.is_none() => self.release(id, now),
                 State::Closed if !may_be_open => {}
+                State::Closed if self.lacks_subscription(flow) => self.needs_plan = true,
                 State::Closed if self.must_wait(flow, opened) => self.flows.remind(id, now + SOON),
                 State::Closed => {
                     opened += usize::from(flow.key.direction == Direction::Out);
@@ -58,8 +61,8 @@ impl Channel {
     /// Demand from other brokers does not linger, or it would take as long again to die down at each of them.
     fn lingers_until(&self, flow: &Flow) -> Option<Instant> {
         let relay = flow.terms.as_ref().and_then(|terms| terms.relay.as_ref());
-        let lingers =
-            self.orders.mode == Mode::Run && !flow.is_for_replies() && relay.is_none_or(|it| it.path.len() == 1);
+        let is_for_consumers = !flow.is_for_replies() && flow.namesake().is_none();
+        let lingers = self.orders.mode == Mode::Run && is_for_consumers && relay.is_none_or(|it| it.path.len() == 1);
         flow.unwanted_at.filter(|_| lingers && self.leg(&flow.key.link).is_some()).map(|time| time + LINGER)
     }
 
@@ -81,10 +84,10 @@ impl Channel {
     fn open_consumer(&mut self, id: FlowId, now: Instant) {
         let window = self.window(id, now);
         self.flows.set_state(id, State::Opening);
-        let durable_name = self.durable_name(&self.flows[id]);
+        let (durable_name, selector) = (durable_name(&self.flows[id]), selector(&self.flows[id]));
         let flow = &mut self.flows[id];
         (flow.terms, flow.prefetch) = (flow.wanted.clone(), window);
-        let (terms, (destination, selector)) = (flow.wanted.clone().unwrap_or_default(), flow.key.source.clone());
+        let (terms, destination) = (flow.wanted.clone().unwrap_or_default(), flow.key.source.0.clone());
         let (consumer, priority, relay) = (flow.consumer, terms.priority, terms.relay);
         if flow.key.direction == Direction::Out {
             let (id_here, prefetch) = (self.consumer_here(consumer), window as u32);
@@ -113,7 +116,7 @@ impl Channel {
             selector,
             client_id: Some(self.client_id()),
             subscription_name: durable_name,
-            no_local: self.orders.takeover.as_ref().is_some_and(|it| it.no_local) && !self.flows[id].is_for_replies(),
+            no_local: terms.subscription.is_some_and(|it| it.no_local),
             priority,
             additional_predicate: relay.as_ref().map(|relay| hops(relay.max_hops)),
             broker_path: relay.map(|relay| relay.path).unwrap_or_default(),
@@ -125,6 +128,7 @@ impl Channel {
     pub(super) fn opened(&mut self, id: FlowId, outcome: Result<(), String>, now: Instant) {
         self.flows.set_state(id, if outcome.is_ok() { State::Open } else { State::Closed });
         self.flows.remind(id, now);
+        self.hear_of_subscription(&self.flows[id].key.clone(), outcome.is_ok());
         match outcome {
             Ok(()) => self.flows[id].error = None,
             Err(cause) => self.fail(id, &cause, now),
@@ -167,12 +171,14 @@ impl Channel {
         Vec::from_iter(self.flows.iter().map(|(id, _)| id)).into_iter().for_each(|id| self.closed(id, now));
     }
 
+    fn must_unsubscribe(&self, flow: &Flow) -> bool {
+        self.is_subscribed(flow) || self.is_given_up(flow)
+    }
+
     /// Removes a flow that is not wanted, and first its subscription. A link that has only moved or stopped keeps that.
     fn release(&mut self, id: FlowId, now: Instant) {
         let flow = &self.flows[id];
-        let is_applications =
-            self.orders.mode == Mode::Unsubscribe && !flow.is_for_replies() && !self.subscribed.has_unsubscribed;
-        let Some(name) = self.durable_name(flow).filter(|_| is_applications || self.is_subscribed(flow)) else {
+        let Some(name) = durable_name(flow).filter(|_| self.must_unsubscribe(flow)) else {
             return self.retire(id);
         };
         match (flow.key.direction, &self.visit) {
@@ -195,11 +201,11 @@ impl Channel {
 
     pub(super) fn unsubscribed(&mut self, id: FlowId, outcome: Result<(), String>, now: Instant) {
         self.flows.set_state(id, State::Closed);
+        self.needs_plan = true;
         match outcome {
             Ok(()) => {
                 self.forget_subscription(&self.flows[id].key.clone());
                 self.retire(id);
-                self.needs_plan = true;
             }
             Err(cause) => {
                 self.fail(id, &cause, now);
@@ -254,13 +260,22 @@ impl Channel {
         self.flows[id].pace.window(is_paced, room, horizon, now)
     }
 
-    fn durable_name(&self, flow: &Flow) -> Option<Text> {
-        let (topic, takeover) = (&flow.key.source.0, self.orders.takeover.as_ref());
-        let name = || takeover.map_or_else(|| flow.key.link.subscription_name(topic), |it| it.name.clone());
-        (topic.kind == DestinationKind::Topic).then(name)
-    }
-
     pub(super) fn consumer_here(&self, value: i64) -> ConsumerId {
         ConsumerId { connection: self.local.client.identity().connection_id.clone(), session: 1, value }
     }
+}
+
+fn durable_name(flow: &Flow) -> Option<Text> {
+    let topic = &flow.key.source.0;
+    let name = || flow.namesake().cloned().unwrap_or_else(|| flow.key.link.subscription_name(topic));
+    (topic.kind == DestinationKind::Topic).then(name)
+}
+
+/// A link that takes out dead letters leaves its own, on which it would fail again and again.
+fn selector(flow: &Flow) -> Option<Text> {
+    if flow.key.direction == Direction::In || !keeps_dead_letters(&flow.key.source.0) {
+        return flow.selector().cloned();
+    }
+    let foreign = format!("{CAUSE} IS NULL OR {CAUSE} NOT LIKE 'Link {} %'", flow.key.link);
+    Some(flow.selector().map_or_else(|| foreign.clone(), |wanted| format!("({wanted}) AND ({foreign})")).into())
 }

@@ -217,8 +217,8 @@ impl Channel {
         let link = self.leg(&flow.key.link).unwrap_or(&self.orders.legs[0]).link.clone();
         let elders = self.is_subscribed(flow).then(|| self.subscribed.elders(&flow.key.link, &flow.key.source.0));
 
-        let audience = match &self.orders.takeover {
-            Some(subscription) if !is_reply => Audience::Only(Arc::new(subscription.clone())),
+        let audience = match flow.terms.as_ref().and_then(|terms| terms.subscription.clone()) {
+            Some(subscription) => Audience::Only(subscription),
             _ if elders.is_some() && link.topic_policies().any(|policy| policy.drain) => {
                 let link = link.clone();
                 Audience::Sparing(Spared::new(move |topic| link.drains_subscription(topic)))

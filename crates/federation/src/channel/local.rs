@@ -1,9 +1,11 @@
 //! This broker's end of a channel: a client, and one write at a time.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -42,12 +44,14 @@ impl Peer for Bell {
     }
 }
 
+type Notes = BTreeMap<Text, Option<Bytes>>;
+
 pub(super) struct Local {
     pub(super) client: Client,
     pub(super) bell: Arc<Bell>,
     /// The notes for the next write, and those of the write under way.
-    pending: Vec<Note>,
-    writing: Option<Vec<Note>>,
+    pending: Notes,
+    writing: Option<Notes>,
     retry_at: Option<Instant>,
 }
 
@@ -70,7 +74,7 @@ impl Local {
         while mem::take(&mut *bell.events.lock()).is_empty() {
             bell.rung().await;
         }
-        Self { client, bell, pending: Vec::new(), writing: None, retry_at: None }
+        Self { client, bell, pending: Notes::new(), writing: None, retry_at: None }
     }
 
     pub(super) fn take_events(&self) -> Vec<Event> {
@@ -78,12 +82,12 @@ impl Local {
     }
 
     pub(super) fn note(&mut self, note: Note) {
-        self.pending.push(note);
+        self.pending.insert(note.key, note.value);
     }
 
     /// Whether a note with this key has yet to reach the disk.
     pub(super) fn owes(&self, key: &Text) -> bool {
-        self.pending.iter().chain(self.writing.iter().flatten()).any(|note| note.key == *key)
+        self.pending.contains_key(key) || self.writing.as_ref().is_some_and(|notes| notes.contains_key(key))
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -100,16 +104,17 @@ impl Local {
 
     /// Adds the pending notes, which are tried again if the write fails. The hand-over's own are not.
     pub(super) fn write(&mut self, mut handover: Handover) {
-        handover.notes.splice(..0, self.pending.iter().cloned());
+        handover.notes.splice(..0, self.pending.clone().into_iter().map(|(key, value)| Note { key, value }));
         self.writing = Some(mem::take(&mut self.pending));
         self.client.hand_over(handover, Receipt::Reply(0));
     }
 
     pub(super) fn end_write(&mut self, is_done: bool, now: Instant) {
-        let notes = self.writing.take().unwrap_or_default();
+        let mut notes = self.writing.take().unwrap_or_default();
         self.retry_at = (!is_done).then_some(now + RETRY);
         if !is_done {
-            self.pending.splice(..0, notes);
+            notes.append(&mut self.pending);
+            self.pending = notes;
         }
     }
 }

@@ -15,6 +15,7 @@ use super::survey::TEMPORARIES;
 use super::visit::{Product, Purpose};
 use crate::names::{alias, note_key, note_subject, original};
 use crate::plan::Terms;
+use crate::policy::is_composite;
 
 /// A mirror outlives its original by this long, since a requester that fails over makes that again.
 const GRACE: Duration = Duration::from_secs(10);
@@ -54,7 +55,9 @@ impl Mirrors {
 impl Channel {
     /// Called before a request crosses to the site `to`. One that returns there finds the original, or an earlier mirror.
     pub(super) fn mirror_reply_to(&mut self, request: &mut Message, id: FlowId, to: &Text, now: Instant) {
-        let Some(temporary) = &request.reply_to.clone().filter(|it| it.kind.is_temporary()) else { return };
+        // Any sender chooses this name, and the link would read whatever it covers with the link's own rights.
+        let is_one_temporary = |it: &Destination| it.kind.is_temporary() && !it.is_pattern() && !is_composite(it);
+        let Some(temporary) = &request.reply_to.clone().filter(is_one_temporary) else { return };
         let direction = if self.flows[id].key.direction == Direction::In { Direction::Out } else { Direction::In };
         if let Some(original) = original(self.site(), temporary).filter(|_| direction == Direction::Out) {
             request.reply_to = Some(original);
@@ -80,7 +83,7 @@ impl Channel {
 
     /// What the other broker calls the source of a flow that comes in.
     pub(super) fn name_there(&self, source: &Destination) -> Destination {
-        match self.visit.as_ref().filter(|visit| source.kind.is_temporary() && visit.product() == Product::Other) {
+        match self.visit.as_ref().filter(|visit| source.kind.is_temporary() && visit.product() != Product::Towline) {
             Some(visit) => alias(&visit.connection_id().value, source),
             None => source.clone(),
         }

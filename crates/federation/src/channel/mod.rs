@@ -13,6 +13,7 @@ mod planning;
 mod recovery;
 mod report;
 mod survey;
+mod takeover;
 mod visit;
 
 use std::collections::VecDeque;
@@ -104,7 +105,11 @@ impl Channel {
         for leg in self.orders.legs.iter().filter(|leg| orders.legs.iter().all(|kept| kept.key != leg.key)) {
             leg.board.lock().channels.retain(|key, _| *key != self.key_for(leg));
         }
+        let client_id = self.client_id();
         (self.orders, self.needs_plan) = (orders, true);
+        if self.visit.is_some() && self.orders.mode == Mode::Run && self.client_id() != client_id {
+            self.hang_up();
+        }
         self.transformer = Transformer::default();
         self.flows.remind_all(Instant::now());
         self.flows.has_changed = true;
@@ -193,7 +198,7 @@ impl Channel {
     }
 
     fn is_releasing(&self) -> bool {
-        matches!(self.orders.mode, Mode::Release | Mode::Unsubscribe)
+        self.orders.mode == Mode::Release
     }
 
     /// Whether the connection is up, and is to stay.
@@ -203,8 +208,8 @@ impl Channel {
     }
 
     fn has_business_there(&self) -> bool {
-        let has_subscriptions = || match &self.orders.takeover {
-            Some(_) => self.orders.mode == Mode::Unsubscribe && !self.subscribed.has_unsubscribed,
+        let has_subscriptions = || match &self.key.takeover {
+            Some(_) => self.has_given_up_any(),
             None => self.key.link.role == Role::Upstream && !self.subscribed.of(&self.key.link).is_empty(),
         };
         self.orders.mode == Mode::Run || (self.is_releasing() && (has_subscriptions() || !self.marks.is_settled()))

@@ -84,7 +84,7 @@ impl Channel {
     fn post(&self, leg: &Leg, cause: &str) {
         let cause = &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)];
         let cause =
-            self.subscription().map_or_else(|| cause.to_owned(), |name| format!("subscription {name}: {cause}"));
+            self.key.takeover.as_ref().map_or_else(|| cause.to_owned(), |id| format!("client id {id}: {cause}"));
         let fault = Fault { at_ms: self.context.broker.clock().now(), cause };
         let mut board = leg.board.lock();
         if board
@@ -100,14 +100,10 @@ impl Channel {
     fn describe(&self, flow: &Flow) -> DemandStatus {
         DemandStatus {
             destination: flow.key.source.0.to_string(),
-            selector: flow.key.source.1.as_ref().map(Text::to_string),
-            subscription: self.subscription(),
+            selector: flow.selector().map(Text::to_string),
+            subscription: self.key.takeover.as_ref().zip(flow.namesake()).map(|(id, name)| format!("{id}:{name}")),
             open: flow.state == State::Open,
             error: flow.error.clone(),
         }
-    }
-
-    fn subscription(&self) -> Option<String> {
-        self.key.takeover.as_ref().map(|(client_id, name)| format!("{client_id}:{name}"))
     }
 }

@@ -66,7 +66,7 @@ impl Asking {
 
 impl Channel {
     pub(super) fn survey(&mut self, is_tick: bool, now: Instant) {
-        if !self.is_carrying() || self.orders.takeover.is_some() {
+        if !self.is_carrying() || self.key.takeover.is_some() {
             return;
         }
         if self.needs_plan || is_tick {

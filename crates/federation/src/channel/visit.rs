@@ -148,8 +148,7 @@ impl Channel {
     }
 
     pub(super) fn client_id(&self) -> Text {
-        let own = || self.key.connection_id(self.site());
-        self.orders.takeover.as_ref().map_or_else(own, |subscription| subscription.client_id.clone())
+        self.borrowed_client_id().cloned().unwrap_or_else(|| self.key.connection_id(self.site()))
     }
 
     pub(super) fn request(&mut self, command: impl Into<Command>, purpose: Purpose) {

@@ -105,11 +105,10 @@ impl Roll {
         })
     }
 
-    /// Whether a topic's message could come in by two links.
+    /// Whether a topic's message could come in by two links. Even one hop allows that, since two may lead to one broker.
     pub(super) fn has_diamonds(&self) -> bool {
         let upstreams = self.links.values().filter(|leg| leg.key.role == Role::Upstream);
-        let hops = Vec::from_iter(upstreams.filter_map(|leg| leg.link.topic_policies().map(|it| it.max_hops()).max()));
-        hops.len() > 1 && hops.iter().any(|hops| *hops > 1)
+        upstreams.filter(|leg| leg.link.topic_policies().next().is_some()).count() > 1
     }
 
     /// Brings each channel's orders up to date, and returns the channels that have to be started.
@@ -120,13 +119,18 @@ impl Roll {
         now: Instant,
     ) -> Vec<(ChannelKey, watch::Receiver<Orders>)> {
         let mut wanted = self.running(broker, demand);
-        for leg in self.removed.values() {
-            let orders = Orders { legs: vec![leg.clone()], takeover: None, mode: Mode::Release, deadline: None };
-            wanted.insert(ChannelKey { link: leg.key.clone(), takeover: None }, orders);
-        }
         for (key, orders) in self.channels.iter().filter(|(key, _)| !wanted.contains_key(key)).collect::<Vec<_>>() {
-            let orders = orders.borrow().clone();
-            wanted.insert(key.clone(), Orders { mode: self.ending(key, &orders, demand), ..orders });
+            wanted.insert(key.clone(), Orders { mode: self.ending(key), ..orders.borrow().clone() });
+        }
+        let release = |leg: &Leg| Orders { legs: vec![leg.clone()], mode: Mode::Release, deadline: None };
+        for leg in self.removed.values() {
+            wanted.insert(ChannelKey { link: leg.key.clone(), takeover: None }, release(leg));
+        }
+        // A drain that ended while its link did not run may have left batches in doubt.
+        for leg in self.links.values().filter(|leg| self.is_started(&leg.key)).chain(self.removed.values()) {
+            for (note, _) in broker.notes(&leg.key.takeovers()) {
+                wanted.entry(ChannelKey::of_takeover(&leg.key, &note)).or_insert_with(|| release(leg));
+            }
         }
         let mut missing = Vec::new();
         for (key, mut orders) in wanted {
@@ -134,7 +138,7 @@ impl Roll {
             let limit = match orders.mode {
                 Mode::Run => None,
                 Mode::Stop => Some(STOP_LIMIT),
-                Mode::Release | Mode::Unsubscribe => Some(RELEASE_LIMIT),
+                Mode::Release => Some(RELEASE_LIMIT),
             };
             let earlier =
                 before.as_ref().filter(|before| before.mode == orders.mode).and_then(|before| before.deadline);
@@ -193,50 +197,40 @@ impl Roll {
     /// The channels of the links that are started.
     fn running(&self, broker: &Broker, demand: &Demand) -> BTreeMap<ChannelKey, Orders> {
         let mut wanted = BTreeMap::<ChannelKey, Orders>::new();
-        let run = |leg: &Leg, takeover| Orders { legs: vec![leg.clone()], takeover, mode: Mode::Run, deadline: None };
+        let run = |leg: &Leg| Orders { legs: vec![leg.clone()], mode: Mode::Run, deadline: None };
         // A federation's upstreams come before its downstreams.
         for leg in self.links.values().filter(|leg| self.is_started(&leg.key)) {
-            let is_host = |orders: &&mut Orders| {
+            let is_host = |(key, orders): &(&ChannelKey, &mut Orders)| {
                 let host = &orders.legs[0];
                 (host.key.role, leg.key.role) == (Role::Upstream, Role::Downstream)
                     && (&host.key.federation, &host.link.remote) == (&leg.key.federation, &leg.link.remote)
-                    && orders.takeover.is_none()
+                    && key.takeover.is_none()
             };
             // Only its own channel can resolve the batches that it has left in doubt.
             let own = ChannelKey { link: leg.key.clone(), takeover: None };
             match wanted
-                .values_mut()
+                .iter_mut()
                 .find(is_host)
                 .filter(|_| !self.channels.contains_key(&own) && is_settled(broker, &own))
             {
-                Some(host) => host.legs.push(leg.clone()),
-                None => drop(wanted.insert(own, run(leg, None))),
+                Some((_, host)) => host.legs.push(leg.clone()),
+                None => drop(wanted.insert(own, run(leg))),
             }
             let applications = demand.subscriptions.iter().filter(|it| &*it.client_id != LINKS_CLIENT_ID);
             for drained in
                 applications.filter(|it| leg.key.role == Role::Upstream && leg.link.drains_subscription(&it.topic))
             {
-                let key = ChannelKey {
-                    link: leg.key.clone(),
-                    takeover: Some((drained.client_id.clone(), drained.name.clone())),
-                };
-                wanted.insert(key, run(leg, Some(drained.clone())));
+                let key = ChannelKey { link: leg.key.clone(), takeover: Some(drained.client_id.clone()) };
+                wanted.entry(key).or_insert_with(|| run(leg));
             }
         }
         wanted
     }
 
-    /// How a channel that is no longer wanted ends.
-    fn ending(&self, key: &ChannelKey, orders: &Orders, demand: &Demand) -> Mode {
-        let is_here = |(client_id, name): &(Text, Text)| {
-            demand.subscriptions.iter().any(|it| (&it.client_id, &it.name) == (client_id, name))
-        };
-        match &key.takeover {
-            _ if matches!(orders.mode, Mode::Release | Mode::Unsubscribe) && key.takeover.is_some() => orders.mode,
-            Some(subscription) if self.is_started(&key.link) && !is_here(subscription) => Mode::Unsubscribe,
-            Some(_) if self.is_started(&key.link) || self.removed.contains_key(&key.link) => Mode::Release,
-            _ => Mode::Stop,
-        }
+    /// How a channel that is no longer wanted ends. A drain outlasts its removed link's own channel if it must.
+    fn ending(&self, key: &ChannelKey) -> Mode {
+        let is_paused = self.links.contains_key(&key.link) && !self.is_started(&key.link);
+        if key.takeover.is_some() && !is_paused { Mode::Release } else { Mode::Stop }
     }
 
     /// A broker that was started without its file by mistake must lose nothing, so they are only named.
