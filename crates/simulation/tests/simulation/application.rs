@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
-use towline_client::{Connection, RedeliveryPolicy};
+use towline_client::{ConnectOptions, Connection, RedeliveryPolicy};
 
 use crate::chance::{any_of, millis, one_in};
 use crate::history::History;
-use crate::network::{Crash, Network, url};
+use crate::network::{Crash, Network, SCHEME, member_url};
 use crate::trace::{self, Promise};
 
 /// Timers are rounded up to a millisecond.
@@ -66,11 +66,13 @@ impl Application {
 
     async fn connect(&self, client_id: Option<&str>) -> Option<Connection> {
         let redelivery = RedeliveryPolicy::new().max_redeliveries(None).delay(millis(0..=20));
-        let options = self.network.start_process(self.address).connect_options();
+        let options = ConnectOptions::new().scheme(SCHEME, self.network.start_process(self.address).scheme());
+        let options = options.seed(fastrand::u64(..)).ids(|| fastrand::u128(..));
         let options = options.timeout(self.timeout).max_in_flight(any_of([3, 1000])).redelivery(redelivery);
         let options = client_id.into_iter().fold(options, |options, id| options.client_id(id));
-        // A consumer's own check for repeats would hide some of the broker's.
-        let url = format!("{}&jms.checkForDuplicates={}", url(self.broker), one_in(4));
+        // A timestamp would come from the real clock, and a consumer's check for repeats hides some of the broker's.
+        let jms = format!("jms.disableTimeStampsByDefault=true&jms.checkForDuplicates={}", one_in(4));
+        let url = format!("failover:({})?maxReconnectDelay=100&{jms}", member_url(self.broker));
         let connection = self.call("connect", options.connect(&url)).await;
         connection.inspect_err(|error| trace::note("connect failed", format_args!("{}: {error}", self.address))).ok()
     }
@@ -88,7 +90,7 @@ impl Application {
         if let Ok(outcome) = timeout_at(deadline + SLACK, call).await {
             return outcome;
         }
-        trace::violate(Promise::NoCallHangs, format_args!("{}: `{what}` outlived {:?}", self.address, self.timeout));
+        trace::violate(Promise::NoCallHangs, format_args!("{}: `{what}` outlived its deadline", self.address));
         pending().await
     }
 }

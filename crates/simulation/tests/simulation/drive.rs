@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
+use towline_federation::PATH_PROPERTY;
 use towline_store::{Change, Error, FaultyDisk, Journal, ListSummary, Page, Query, Store, Usage};
 
 use crate::trace;
@@ -16,6 +17,8 @@ pub(crate) enum Sabotage {
     ConfirmBeforeSync,
     /// The marks that recognise a producer's repeats never reach the disk.
     ForgetDuplicateRecords,
+    /// The same as the first, but only for a sync whose messages have all come over a link.
+    LinkAcknowledgesBeforeStoring,
 }
 
 pub(crate) struct Drive {
@@ -24,6 +27,8 @@ pub(crate) struct Drive {
     live_bytes: Arc<AtomicU64>,
     sabotage: Option<Sabotage>,
     owes_sync: bool,
+    /// For each message written since the last sync, whether a link has brought it.
+    unsynced: Vec<bool>,
 }
 
 impl Drive {
@@ -34,7 +39,14 @@ impl Drive {
         sabotage: Option<Sabotage>,
     ) -> Self {
         live_bytes.store(journal.usage().live_bytes, Relaxed);
-        Self { journal, wait_for_disk: Box::new(wait_for_disk), live_bytes, sabotage, owes_sync: false }
+        Self {
+            journal,
+            wait_for_disk: Box::new(wait_for_disk),
+            live_bytes,
+            sabotage,
+            owes_sync: false,
+            unsynced: Vec::new(),
+        }
     }
 
     fn sync_now(&mut self) -> Result<(), Error> {
@@ -54,6 +66,10 @@ impl Store for Drive {
         let forgets = self.sabotage == Some(Sabotage::ForgetDuplicateRecords);
         let is_forgotten = |change: &Change| forgets && matches!(change, Change::Put { key, .. } if key[0] == b'p');
         let written = self.journal.write(&Vec::from_iter(changes.iter().filter(|it| !is_forgotten(it)).cloned()));
+        self.unsynced.extend(changes.iter().filter_map(|change| match change {
+            Change::Insert { message, .. } => Some(message.properties.get(PATH_PROPERTY).is_some()),
+            _ => None,
+        }));
         let live_bytes = self.journal.usage().live_bytes;
         self.live_bytes.store(live_bytes, Relaxed);
         trace::absorb((changes.len(), live_bytes));
@@ -64,7 +80,12 @@ impl Store for Drive {
     }
 
     fn sync(&mut self) -> Result<(), Error> {
-        self.owes_sync = self.sabotage == Some(Sabotage::ConfirmBeforeSync);
+        let unsynced = mem::take(&mut self.unsynced);
+        self.owes_sync = match self.sabotage {
+            Some(Sabotage::ConfirmBeforeSync) => true,
+            Some(Sabotage::LinkAcknowledgesBeforeStoring) => !unsynced.is_empty() && !unsynced.contains(&false),
+            _ => false,
+        };
         if self.owes_sync { Ok(()) } else { self.sync_now() }
     }
 

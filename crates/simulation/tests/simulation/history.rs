@@ -127,7 +127,7 @@ impl History {
         works[sent.work].is_seen = true;
         let copy = sent.copies.get_mut(name).expect("it has this inbox");
         // Of several consumers, one may still hold a message that the broker has taken back and given to another.
-        if inbox.consumers == 1 && sent.kind != Kind::Transient {
+        if inbox.consumers.len() == 1 && sent.kind != Kind::Transient {
             if let Some(work) = copy.acknowledgements.iter().find(|&&work| works[work].told.is_ok()) {
                 violate(
                     Promise::StoredOnce,

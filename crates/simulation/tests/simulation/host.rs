@@ -11,13 +11,16 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
-use towline_broker::{Broker, Clock, Committer, Config};
-use towline_server::{Admission, Protocol, Server, Settings};
+use towline_broker::{Broker, Clock, Committer, Config, Users};
+use towline_client::transport::Registry;
+use towline_federation::{DownstreamGrant, Federation, Manager};
+use towline_message::Destination;
+use towline_server::{Admission, Answerer, Protocol, Server, Settings};
 use towline_store::{Error, FaultyDisk, Journal, JournalOptions};
 
 use crate::chance::{any_of, millis};
 use crate::drive::{Drive, Sabotage};
-use crate::network::{Crash, Interface, Network};
+use crate::network::{Crash, Interface, Network, SCHEME};
 use crate::plan::Site;
 use crate::trace::{self, Promise};
 use crate::world::World;
@@ -139,7 +142,7 @@ impl Host {
     }
 
     fn start(self: &Arc<Self>, world: &Arc<World>) -> Result<Process, Error> {
-        let Site { name, address, memory_limit_bytes, store_limit_bytes } = self.site;
+        let Site { name, address, memory_limit_bytes, store_limit_bytes, .. } = self.site;
         trace::note("broker starts", name);
         self.status.lock().starts_at = None;
         let interface = self.network.start_process(address);
@@ -221,14 +224,30 @@ impl Process {
 
 /// All of a process but its committer.
 async fn serve(site: Site, broker: Broker, interface: Interface, stopped: oneshot::Receiver<()>) {
-    let settings = Settings { name: site.name.into(), announce: Vec::new(), rebalance: false, links: None };
+    let schemes = Registry::new().scheme(SCHEME, interface.clone().scheme());
+    let manager = Manager::simulated(broker.clone(), schemes, fastrand::u64(..));
+    let users = Users { everyone: true, ..Users::default() };
+    manager.apply(towline_federation::Settings {
+        federations: Vec::from_iter(
+            (!site.links.is_empty()).then(|| Federation { name: "sites".into(), links: site.links }),
+        ),
+        downstream_grants: vec![DownstreamGrant {
+            users,
+            destinations: vec![Destination::queue(">"), Destination::topic(">")],
+        }],
+    });
+    let asked = manager.clone();
+    let links = Some(Answerer::new(move |who, question| asked.answer(who, question)));
+    let settings = Settings { name: site.name.into(), announce: Vec::new(), rebalance: false, links };
     let (mut server, mut arrivals) = (Server::new(broker, settings, Admission::default()), interface.listen());
     server.listen_with(Protocol::OpenWire, (site.address, 61616).into(), move |cx| match arrivals.poll_recv(cx) {
         Poll::Ready(Some((socket, peer))) => Poll::Ready(Ok((tokio::io::split(socket), peer))),
         _ => Poll::Pending,
     });
+    manager.start();
     if stopped.await.is_err() {
         pending().await
     }
+    manager.stop().await;
     server.stop().await;
 }

@@ -67,6 +67,11 @@ fn it_catches_a_forgotten_duplicate_record() {
     assert_caught(Sabotage::ForgetDuplicateRecords, Promise::StoredOnce);
 }
 
+#[test]
+fn it_catches_a_link_that_acknowledges_before_it_stores() {
+    assert_caught(Sabotage::LinkAcknowledgesBeforeStoring, Promise::NothingIsLost);
+}
+
 fn assert_caught(sabotage: Sabotage, promise: Promise) {
     let options = Options { logs: false, sabotage: Some(sabotage) };
     let caught =

@@ -10,12 +10,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep};
-use towline_client::ConnectOptions;
-use towline_client::transport::{Target, UriError};
+use towline_client::transport::{Target, Uri, UriError};
 
 use crate::chance::{any_of, millis};
 use crate::socket::{Connection, Socket};
 
+pub(crate) const SCHEME: &str = "sim";
 /// How often a dial that gets no answer tries again.
 const REDIAL: Duration = Duration::from_millis(200);
 
@@ -105,14 +105,13 @@ impl Interface {
         arrivals
     }
 
-    /// Options that reach a [`url`] through this interface, and leave nothing to chance but the thread's generator.
-    pub(crate) fn connect_options(&self) -> ConnectOptions {
-        let interface = self.clone();
-        ConnectOptions::new().seed(fastrand::u64(..)).ids(|| fastrand::u128(..)).scheme("sim", move |uri| {
-            let (interface, to) = (interface.clone(), uri.authority().parse());
-            let to = to.map_err(|_| UriError::new("a simulated machine has an IPv4 address"))?;
+    /// Reaches a [`member_url`] through this interface.
+    pub(crate) fn scheme(self) -> impl Fn(&mut Uri) -> Result<Target, UriError> + Send + Sync {
+        move |uri| {
+            let to = uri.authority().parse().map_err(|_| UriError::new("a simulated machine has an IPv4 address"))?;
+            let interface = self.clone();
             Ok(Target::stream(move || interface.dial(to)))
-        })
+        }
     }
 
     async fn dial(self, to: Ipv4Addr) -> io::Result<Socket> {
@@ -142,13 +141,12 @@ impl Interface {
 }
 
 /// A broker's URL, with times that fit a run of a few seconds.
-pub(crate) fn url(broker: Ipv4Addr) -> String {
+pub(crate) fn member_url(broker: Ipv4Addr) -> String {
     let wire_format = [
         ("maxInactivityDuration", any_of(["450", "900"])),
         ("maxInactivityDurationInitalDelay", "100"),
         ("cacheEnabled", any_of(["true", "false"])),
     ];
-    let member = wire_format.map(|(name, value)| format!("wireFormat.{name}={value}")).join("&");
-    // A timestamp would come from the real clock.
-    format!("failover:(sim://{broker}?{member})?maxReconnectDelay=100&jms.disableTimeStampsByDefault=true")
+    let options = wire_format.map(|(name, value)| format!("wireFormat.{name}={value}")).join("&");
+    format!("{SCHEME}://{broker}?{options}")
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use towline_client::{AckMode, Connection, Consumer, ConsumerOptions, Delivery, Result};
 
 use crate::application::Application;
@@ -50,7 +50,7 @@ impl Receiver<'_> {
         let mode = if is_automatic { AckMode::Auto } else { AckMode::Individual };
         let options = ConsumerOptions::new().ack_mode(mode).prefetch(any_of([0, 1, 5, 100, 100]));
         // Until the broker has noticed a crash, the dead consumer would share the queue with this one.
-        let options = options.exclusive(inbox.consumers == 1);
+        let options = options.exclusive(inbox.consumers.len() == 1);
         let options = if self.is_durable() { options.durable(&inbox.name) } else { options };
         let mut consumer = application.call("consumer", connection.consumer_with(inbox.destination, options)).await?;
         application.history.subscribe(application.address);
@@ -80,7 +80,7 @@ impl Receiver<'_> {
         let (mut batch, most) = (Batch::new(), fastrand::usize(1..=8));
         while batch.len() < most {
             let patience = Duration::from_millis(if batch.is_empty() { 250 } else { 2 });
-            match self.application.call("receive", consumer.receive(patience)).await? {
+            match self.application.call_by(Instant::now() + patience, "receive", consumer.receive(patience)).await? {
                 Some(delivery) => {
                     let number = self.application.history.deliver(self.inbox, &delivery);
                     if is_automatic {

@@ -19,6 +19,8 @@ use crate::{receiver, sender};
 const STORM: Duration = Duration::from_secs(3);
 /// How long the system has to start, and to deliver everything once the faults have ended.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A topic's messages cross only links that have heard of its subscribers.
+const DEMAND_SPREADS: Duration = Duration::from_millis(700);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// A committer that takes this many steps in no time is spinning.
 const MAX_STEPS_AT_ONCE: u32 = 10_000;
@@ -57,7 +59,7 @@ impl World {
 
 pub(crate) fn run(scheduler: Scheduler, sabotage: Option<Sabotage>) {
     let (plan, network, history) = (Plan::draw(), Network::default(), History::default());
-    tracing::info!("{plan:#?}");
+    tracing::info!("{plan:?}");
     let hosts = Vec::from_iter(plan.sites.iter().map(|site| Arc::new(Host::new(site, &network, sabotage))));
     let world = Arc::new(World { scheduler, hosts: hosts.clone() });
     let mut applications = Vec::new();
@@ -67,17 +69,19 @@ pub(crate) fn run(scheduler: Scheduler, sabotage: Option<Sabotage>) {
         application
     };
 
-    let readers = plan.inboxes.iter().flat_map(|inbox| std::iter::repeat_n(inbox, inbox.consumers));
-    let mut subscribed = 0;
-    for inbox in readers {
-        tokio::spawn(receiver::run(launch(inbox.broker), inbox.clone()));
-        subscribed += 1;
+    let consumers =
+        Vec::from_iter(plan.inboxes.iter().flat_map(|inbox| inbox.consumers.iter().map(move |at| (inbox, *at))));
+    for &(inbox, broker) in &consumers {
+        tokio::spawn(receiver::run(launch(broker), inbox.clone()));
     }
-    world.wait_until("the first subscriptions", || history.subscribers() == subscribed);
+    world.wait_until("the first subscriptions", || history.subscribers() == consumers.len());
+    if hosts.len() > 1 {
+        world.pass(DEMAND_SPREADS);
+    }
 
     let calm = Instant::now() + STORM;
-    let start = |routes: &Vec<_>| tokio::spawn(sender::run(launch(Plan::broker_of(routes)), routes.clone(), calm));
-    let senders = Vec::from_iter(plan.senders.iter().map(start));
+    let start = |(broker, routes)| tokio::spawn(sender::run(launch(broker), routes, calm));
+    let senders = Vec::from_iter(plan.senders.into_iter().map(start));
     let storm = tokio::spawn(Storm::new(network, hosts, applications).rage_until(calm));
     world.wait_until("the calm", || storm.is_finished());
     world.wait_until("each sender to be confirmed again", || senders.iter().all(|sender| sender.is_finished()));
