@@ -1,6 +1,7 @@
 //! The `towline` command.
 
 mod api;
+mod arguments;
 mod call;
 mod config;
 mod failure;
@@ -61,7 +62,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let small_pages = SmallPages::start();
-    let command = Command::parse();
+    let command = Command::try_parse().unwrap_or_else(|error| arguments::hide_passwords(error).exit());
     let small_pages = small_pages.filter(|_| matches!(command, Command::Serve(_)));
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     // That library logs each attempt to connect; `towline-zookeeper` says what matters, once.

@@ -8,6 +8,7 @@ use towline_postgres::{Lease, PostgresUrl};
 use super::problem::Problem;
 use super::table::Table;
 use super::{Flags, values};
+use crate::arguments::is_url;
 
 /// A shorter one would lapse over one slow sync.
 const SHORTEST_LEASE: Duration = Duration::from_millis(500);
@@ -33,8 +34,16 @@ impl Storage {
         if lease.is_some() && database.is_none() {
             return Err(file.blame("lease", "`lease` is for PostgreSQL: set `store` or --store"));
         }
+        let data = flags.data.clone().or(file.path("data")?);
+        // Each broker of a pair would make a folder of that name, and serve alone.
+        if data.as_deref().is_some_and(is_url) {
+            return Err(Problem::new(
+                None,
+                "`data` and --data name a folder; a PostgreSQL URL goes in `store` or --store",
+            ));
+        }
         Ok(Self {
-            data: flags.data.clone().or(file.path("data")?),
+            data,
             standby: flags.standby.or(file.get("standby", values::boolean)?).unwrap_or(false),
             database,
             lease: lease.unwrap_or(Lease::DEFAULT_LENGTH),

@@ -10,6 +10,7 @@ use towline_store::backup::Export;
 use towline_store::{Error, Flaw, Journal, Snapshot, Store};
 
 use super::database;
+use crate::arguments::is_url;
 use crate::failure::Failure;
 
 /// Where a store is. It displays without a password.
@@ -123,10 +124,4 @@ impl Stream {
             Self::File(path) => Failure::failed(format_args!("{}: {cause}", path.display())),
         }
     }
-}
-
-/// A URL may hold a password, so one is never taken for a path and shown as such.
-pub(super) fn is_url(argument: &Path) -> bool {
-    let text = argument.to_string_lossy();
-    text.contains("://") || text.starts_with("postgres:") || text.starts_with("postgresql:")
 }

@@ -6,9 +6,10 @@ use towline_message::{Destination, Message, Text};
 use towline_store::backup::{self, Loader};
 use towline_store::{Error, Journal, List, Place, Position, Snapshot};
 
-use super::location::{Location, View, is_url};
+use super::location::{Location, View};
 use super::owners::declare_queue;
 use super::report::{Report, contents, counted};
+use crate::arguments::is_url;
 use crate::failure::Failure;
 
 pub(super) fn run(source: &Location, folder: Option<&Path>, wants_strays: bool) -> Result<(), Failure> {

@@ -25,6 +25,26 @@ fn a_wrong_store_ends_start_up_with_the_cause_and_without_the_password() {
 }
 
 #[test]
+fn a_url_in_the_wrong_place_is_refused_without_its_password() {
+    let (folder, closed) = (tempfile::tempdir().unwrap(), Port::reserve());
+    let url = Postgres::url_at(closed.address(), "a");
+    let connection_string = format!("dbname=mq password={}", Postgres::PASSWORD);
+    for (arguments, cause) in [
+        (&["serve", "--openwire", "127.0.0.1:0", "--data", &url][..], "goes in `store` or --store"),
+        (&["serve", &url], "unexpected argument"),
+        (&["serve", "--lease", &url], "invalid value"),
+        (&["store", &url], "unrecognized subcommand"),
+        (&["store", "check", &url, &url], "unexpected argument"),
+        (&["store", "check", &connection_string], "must start with postgres://"),
+    ] {
+        let output = Command::new(env!("CARGO_BIN_EXE_towline")).args(arguments).current_dir(&folder).output().unwrap();
+        let log = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && log.contains(cause) && !log.contains("secret"), "{log}");
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn a_standby_ends_when_a_newer_release_has_migrated_the_schema() {
     let (database, group) = (Postgres::shared(), Postgres::shared().new_group());
     let _holder = on_database(&database.url(&group), ENDLESS_LEASE).start();
