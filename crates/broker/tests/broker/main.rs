@@ -8,6 +8,7 @@ mod forwarding;
 mod harness;
 mod model;
 mod observed;
+mod operator;
 mod policies;
 mod power_cuts;
 mod repeats;

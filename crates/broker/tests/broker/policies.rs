@@ -222,7 +222,7 @@ fn only_a_queue_that_nobody_uses_or_declared_is_removed() {
     app.client.open_producer(&app.producer(2), Some(&place("produced"))).unwrap();
     world.wait(1000);
     let mut names: Vec<_> =
-        world.stored().records(b"q").unwrap().into_iter().map(|(_, name)| name.slice(4..)).collect();
+        world.stored().records(b"q").unwrap().into_iter().map(|(_, name)| name.slice(4..name.len() - 1)).collect();
     names.sort();
     assert_eq!(names, ["consumed", "declared", "filled", "produced"]);
 }

@@ -17,7 +17,7 @@ fn repeat(world: &mut World, messages: &[Message]) -> App {
 
 fn record_bytes(world: &mut World) -> usize {
     let records = world.stored().records(b"").unwrap();
-    records.iter().filter(|(key, _)| key[0] != b'q').map(|(key, value)| key.len() + value.len()).sum()
+    records.iter().filter(|(key, _)| !b"iq".contains(&key[0])).map(|(key, value)| key.len() + value.len()).sum()
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::harness::{Wire, World, identity, place, set};
 const DENIED: ErrorKind = ErrorKind::Denied;
 
 /// Each grant is a pattern, a user, and some of the letters `r`, `w` and `a`. The user `root` may do everything.
-fn rules(grants: &[(&str, &str, &str)]) -> Rules {
+pub(crate) fn rules(grants: &[(&str, &str, &str)]) -> Rules {
     let grant = |&(pattern, user, rights): &(&str, &str, &str)| {
         let [read, write, admin] = ['r', 'w', 'a'].map(|right| Users {
             names: rights.contains(right).then(|| user.into()).into_iter().collect(),

@@ -145,7 +145,9 @@ impl<R: AsyncRead + Unpin> Connection<R> {
         let complaint = match &end {
             End::BadStomp(error) => Some((error.to_string(), self.decoder.peek_receipt(self.inlet.unread()))),
             End::Refused(error) => Some((error.to_string(), self.refused_receipt.take())),
-            End::Dismissed(Dismissal::Revoked) | End::Slow => Some((format!("closed the connection: {end}"), None)),
+            End::Dismissed(Dismissal::Revoked) | End::Slow | End::Expelled => {
+                Some((format!("closed the connection: {end}"), None))
+            }
             _ => None,
         };
         let is_orderly = complaint.is_some()

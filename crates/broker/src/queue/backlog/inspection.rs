@@ -22,17 +22,17 @@ impl Backlog {
             Out::Unstored(waiting) => waiting.message.arrival,
             Out::Stored { arrival, .. } => *arrival,
         });
-        firsts.map(|(_, waiting)| waiting.message.arrival).chain(out).chain(self.oldest_stored).min()
+        firsts.map(|(_, waiting)| waiting.message.arrival).chain(out).chain(self.oldest_known).min()
     }
 
     /// Whether the store may have a message that is older than all that are known here.
     pub(crate) fn has_unknown_age(&self) -> bool {
         let in_memory = self.pinned.messages.len() + self.cached.messages.len();
-        self.oldest_stored.is_none() && self.waiting() > in_memory as u64
+        self.oldest_known.is_none() && self.waiting() > in_memory as u64
     }
 
     pub(crate) fn note_oldest_stored(&mut self, arrival: Millis) {
-        self.oldest_stored = Some(arrival).filter(|_| self.depth > 0);
+        self.oldest_known = Some(arrival).filter(|_| self.depth > 0);
     }
 
     pub(crate) fn unstored_in(&self, range: Range<Position>, limit: usize) -> Vec<(Position, Waiting)> {

@@ -72,8 +72,8 @@ pub(crate) struct Backlog {
     next_expiration: Option<Millis>,
     /// Whether the store ever had a message of this backlog.
     has_stored: bool,
-    /// When the oldest stored message came, if that was looked up since the last one left.
-    oldest_stored: Option<Millis>,
+    /// When the oldest message came, if that was found out since the last one left.
+    oldest_known: Option<Millis>,
     pub(crate) counts: Counts,
 }
 
@@ -143,6 +143,9 @@ impl Backlog {
 
     /// Takes in a new message.
     pub(crate) fn admit(&mut self, position: Position, waiting: Waiting) {
+        if self.depth == 0 {
+            self.oldest_known = Some(waiting.message.arrival);
+        }
         self.depth += 1;
         self.counts.enqueued += 1;
         self.stored_bytes += u64::from(waiting.stored_bytes);
@@ -251,7 +254,7 @@ impl Backlog {
     fn count_out(&mut self, stored_bytes: u32) {
         self.depth = self.depth.saturating_sub(1);
         self.counts.dequeued += 1;
-        self.oldest_stored = None;
+        self.oldest_known = None;
         self.stored_bytes = self.stored_bytes.saturating_sub(stored_bytes.into());
     }
 
