@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use towline_admin::{Access, Caller, Credentials, Login};
+use towline_admin::{Access, Caller, Credentials, Login, Role};
 use towline_broker::{Grant, Users};
 use towline_message::{Destination, Text};
 use towline_server::{Accounts, Authenticator};
@@ -50,7 +50,8 @@ impl Access for HttpAccess {
         Box::pin(async move {
             let user = self.authenticator.identify(&self.accounts, credentials, peer).await;
             let user = user.map_err(|error| error.to_string())?;
-            Ok(Caller { may_change: self.administers_everything(user.as_ref()), user: user.map(|it| it.to_string()) })
+            let role = if self.administers_everything(user.as_ref()) { Role::Administrator } else { Role::User };
+            Ok(Caller { role, user: user.map(|it| it.to_string()) })
         })
     }
 }

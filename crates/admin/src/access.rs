@@ -16,8 +16,20 @@ pub struct Credentials {
 pub struct Caller {
     /// The user that it has proved to be; none if it is anonymous.
     pub user: Option<String>,
-    /// Whether it may change anything, and not only look.
-    pub may_change: bool,
+    /// What it may see and do.
+    pub role: Role,
+}
+
+/// What a caller may see and do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// It has the admin right on all queues and topics.
+    Administrator,
+    /// It sees the status of everything, and changes nothing.
+    Viewer,
+    /// It has its grants, and no more.
+    User,
 }
 
 /// Ends with the caller, or with why it is refused.

@@ -2,13 +2,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
+use axum::extract::{DefaultBodyLimit, FromRequestParts};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::{Router, middleware};
 use parking_lot::RwLock;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use towline_broker::Broker;
 use towline_federation::Manager;
@@ -29,6 +30,7 @@ pub struct Backend {
 /// What all requests share.
 pub(crate) struct Shared {
     pub(crate) access: RwLock<Arc<dyn Access>>,
+    pub(crate) large_bodies: Semaphore,
     backend: RwLock<Option<Backend>>,
 }
 
@@ -45,7 +47,11 @@ pub struct Attachment(Arc<Shared>);
 impl Admin {
     /// With no listener and no backend yet.
     pub fn new(access: impl Access + 'static) -> Self {
-        let shared = Shared { access: RwLock::new(Arc::new(access)), backend: RwLock::default() };
+        let shared = Shared {
+            access: RwLock::new(Arc::new(access)),
+            large_bodies: Semaphore::new(guard::LARGE_BODIES),
+            backend: RwLock::default(),
+        };
         Self { shared: Arc::new(shared), listeners: JoinSet::new() }
     }
 
@@ -91,11 +97,10 @@ impl Admin {
         let guarded = api::routes()
             .fallback(answer::no_route)
             .method_not_allowed_fallback(answer::wrong_method)
+            .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(self.shared.clone(), guard::admit));
-        probes::routes()
-            .method_not_allowed_fallback(answer::wrong_method)
-            .merge(guarded)
-            .with_state(self.shared.clone())
+        let open = probes::routes();
+        open.method_not_allowed_fallback(answer::wrong_method).merge(guarded).with_state(self.shared.clone())
     }
 }
 

@@ -7,7 +7,6 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::{Body, HttpBody, to_bytes};
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderName, HeaderValue, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -29,8 +28,7 @@ pub const MAX_CONNECTIONS: usize = 64;
 const MAX_HEAD_BYTES: usize = 32 << 10;
 /// A head up to this size is still read, so that its refusal can name the limit.
 const READ_BUFFER_BYTES: usize = 4 * MAX_HEAD_BYTES;
-const MAX_BODY_BYTES: usize = 64 << 10;
-/// For a head, and again for a body. It counts from the previous answer, so it also ends an idle connection.
+/// For a head. It counts from the previous answer, so it also ends an idle connection.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// After this a connection gets no new request, which is what ends one whose peer reads no answers.
@@ -105,9 +103,9 @@ pub(crate) async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, ends: 
     }
 }
 
-async fn answer(request: Request<Incoming>, ends: Ends, mut router: Router) -> Response {
+async fn answer(mut request: Request<Incoming>, ends: Ends, mut router: Router) -> Response {
     let work = async {
-        let mut request = receive(request).await?;
+        check_head(&request)?;
         request.extensions_mut().insert(ends);
         let late = |_| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, format_args!("no answer in {REQUEST_TIMEOUT:?}"));
         timeout(REQUEST_TIMEOUT, router.call(request)).await.map_err(late)
@@ -119,28 +117,12 @@ async fn answer(request: Request<Incoming>, ends: Ends, mut router: Router) -> R
     response
 }
 
-/// Reads a request to its end, so that one which is cut short changes nothing.
-async fn receive(request: Request<Incoming>) -> Result<Request<Body>, Refusal> {
-    let (head, body) = request.into_parts();
-    let target = head.uri.path_and_query().map_or(0, |target| target.as_str().len());
-    let headers: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+fn check_head(request: &Request<Incoming>) -> Result<(), Refusal> {
+    let target = request.uri().path_and_query().map_or(0, |target| target.as_str().len());
+    let headers: usize = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
     if target + headers > MAX_HEAD_BYTES {
         let cause = format!("the path and headers are over the limit of {} KiB", MAX_HEAD_BYTES >> 10);
         return Err(Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, cause));
     }
-    let too_large = || {
-        let cause = format!("the body is over the limit of {} KiB", MAX_BODY_BYTES >> 10);
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, cause)
-    };
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    match timeout(READ_TIMEOUT, to_bytes(Body::new(body), MAX_BODY_BYTES)).await {
-        Ok(Ok(bytes)) => Ok(Request::from_parts(head, bytes.into())),
-        Ok(Err(error)) => Err(match error.into_inner() {
-            error if error.is::<http_body_util::LengthLimitError>() => too_large(),
-            error => Refusal::new(StatusCode::BAD_REQUEST, format_args!("cannot read the body: {error}")),
-        }),
-        Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, format_args!("the body took over {READ_TIMEOUT:?}"))),
-    }
+    Ok(())
 }

@@ -3,12 +3,15 @@
 use std::net::IpAddr;
 
 use axum::http::StatusCode;
-use axum::http::header::{HOST, ORIGIN};
+use axum::http::header::{ACCEPT_LANGUAGE, HOST, ORIGIN, USER_AGENT};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 
 use crate::Access;
 use crate::answer::Refusal;
+
+/// No page can have a browser send this to another origin, since that would need a preflight, which gets no consent.
+pub(crate) const REQUESTED_WITH: &str = "x-requested-with";
 
 /// Anyone can point a name of their own at this broker's address, and so become its origin.
 pub(crate) fn check_host(head: &Parts, access: &dyn Access) -> Result<(), Refusal> {
@@ -21,22 +24,29 @@ pub(crate) fn check_host(head: &Parts, access: &dyn Access) -> Result<(), Refusa
     Err(Refusal::new(StatusCode::FORBIDDEN, cause))
 }
 
-/// A browser sends at least one of these headers with a change, and no page can forge them. Other clients send neither.
+/// A browser sends at least one of these headers with a POST, and no page can forge them. Other clients send neither.
 pub(crate) fn check_origin(head: &Parts) -> Result<(), Refusal> {
     let is_own = match (head.headers.get("sec-fetch-site"), head.headers.get(ORIGIN)) {
-        (Some(site), _) => site == "same-origin" || site == "none",
+        (Some(site), _) => site == "same-origin",
         (None, Some(origin)) => {
             let theirs = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
             let ours = authority(head)?;
             theirs.is_some_and(|(_, theirs)| ours == *theirs)
         }
-        (None, None) => true,
+        // With a GET over plain HTTP it sends neither, and any page can cause one with an image or a link.
+        (None, None) => !is_browser(head) || head.headers.contains_key(REQUESTED_WITH),
     };
     if is_own {
         Ok(())
     } else {
         Err(Refusal::new(StatusCode::FORBIDDEN, "a page of another origin cannot make changes"))
     }
+}
+
+/// PowerShell calls itself Mozilla too, but names no language.
+fn is_browser(head: &Parts) -> bool {
+    head.headers.contains_key(ACCEPT_LANGUAGE)
+        && head.headers.get(USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"))
 }
 
 fn authority(head: &Parts) -> Result<Authority, Refusal> {

@@ -7,7 +7,7 @@ use tempfile::tempdir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
-use towline_admin::{Access, Admin, Backend, Caller, Credentials, Login};
+use towline_admin::{Access, Admin, Backend, Caller, Credentials, Login, Role};
 use towline_broker::{Broker, Clock, Config};
 use towline_federation::Manager;
 use towline_store::Journal;
@@ -34,7 +34,7 @@ impl Access for Trusting {
     fn log_in(&self, credentials: Option<Credentials>, _: SocketAddr) -> Login<'_> {
         match credentials.map(|credentials| credentials.user) {
             Some(user) if user == "stuck" => Box::pin(std::future::pending()),
-            user => Box::pin(async { Ok(Caller { user, may_change: true }) }),
+            user => Box::pin(async { Ok(Caller { user, role: Role::Administrator }) }),
         }
     }
 }

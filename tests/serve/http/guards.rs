@@ -19,7 +19,7 @@ fn all_but_the_probes_obey_the_users_and_rights_of_the_latest_reload() {
     ask(&broker, SHOW, &[&basic("hunter2", "shop secret")]).refused(401, "is wrong");
     ask(&broker, SHOW, &["Authorization: Bearer hunter2"]).refused(401, "must be Basic");
     ask(&broker, "POST /api/v1/federations/f/start", &[&shop]).ok();
-    broker.await_log(r#"user="shop" path="/api/v1/federations/f/start""#);
+    broker.await_log(r#"action="start-federation" target="f" outcome="done""#);
     assert!(!broker.log().contains("hunter2"));
 
     assert!(broker.reload(&format!(
@@ -32,8 +32,9 @@ fn all_but_the_probes_obey_the_users_and_rights_of_the_latest_reload() {
     )));
     ask(&broker, STOP, &[&shop]).refused(403, "which user \"shop\" does not have");
     ask(&broker, STOP, &[]).refused(401, "which an anonymous user does not have");
-    assert_eq!(ask(&broker, SHOW, &[]).ok()["state"], "started");
-    assert_eq!(ask(&broker, SHOW, &[&shop, "Host: any.example"]).ok()["state"], "started");
+    ask(&broker, SHOW, &[&shop]).refused(403, "which user \"shop\" does not have");
+    ask(&broker, "GET /api/v1/overview", &[]).ok();
+    assert_eq!(ask(&broker, SHOW, &[&operator, "Host: any.example"]).ok()["state"], "started");
     ask(&broker, STOP, &[&operator, "Host: any.example"]).refused(403, "`http-hosts`");
     assert_eq!(ask(&broker, STOP, &[&operator]).ok()["state"], "stopped");
 }

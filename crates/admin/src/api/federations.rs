@@ -7,8 +7,9 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use towline_federation::{FederationStatus, Manager, Status};
 
-use crate::admin::{Serving, Shared};
+use crate::admin::Shared;
 use crate::answer::{Json, Refusal};
+use crate::visit::Visit;
 
 type Name = Result<Path<String>, PathRejection>;
 type Answer = Result<Json<FederationStatus>, Refusal>;
@@ -21,22 +22,35 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
         .route("/federations/{name}/stop", post(stop))
 }
 
-async fn list(Serving(backend): Serving) -> Json<Status> {
-    Json(backend.federation.status())
+async fn list(visit: Visit) -> Result<Json<Status>, Refusal> {
+    visit.operator.check_oversight()?;
+    Ok(Json(visit.backend.federation.status()))
 }
 
-async fn show(Serving(backend): Serving, name: Name) -> Answer {
-    status_of(&backend.federation, &name?)
+async fn show(visit: Visit, name: Name) -> Answer {
+    visit.operator.check_oversight()?;
+    status_of(&visit.backend.federation, &name?)
 }
 
-async fn start(Serving(backend): Serving, name: Name) -> Answer {
-    let (manager, Path(name)) = (backend.federation, name?);
-    if manager.start_federation(&name) { status_of(&manager, &name) } else { Err(unknown(&name)) }
+async fn start(visit: Visit, name: Name) -> Answer {
+    let Path(name) = name?;
+    change(&visit, "start-federation", &name, async { visit.backend.federation.start_federation(&name) }).await?;
+    status_of(&visit.backend.federation, &name)
 }
 
-async fn stop(Serving(backend): Serving, name: Name) -> Answer {
-    let (manager, Path(name)) = (backend.federation, name?);
-    if manager.stop_federation(&name).await { status_of(&manager, &name) } else { Err(unknown(&name)) }
+async fn stop(visit: Visit, name: Name) -> Answer {
+    let Path(name) = name?;
+    change(&visit, "stop-federation", &name, visit.backend.federation.stop_federation(&name)).await?;
+    status_of(&visit.backend.federation, &name)
+}
+
+/// `work` says whether the federation is deployed.
+async fn change(visit: &Visit, action: &str, name: &str, work: impl Future<Output = bool>) -> Result<(), Refusal> {
+    let work = async {
+        visit.operator.check_administrator()?;
+        if work.await { Ok(()) } else { Err(unknown(name)) }
+    };
+    visit.change(action, name, work).await
 }
 
 fn status_of(manager: &Manager, name: &str) -> Answer {
