@@ -4,6 +4,7 @@ mod api;
 mod arguments;
 mod call;
 mod config;
+mod demo;
 mod failure;
 mod federation;
 mod password;
@@ -39,6 +40,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Runs a broker until SIGTERM or Ctrl-C.
     Serve(serve::Options),
+    /// Starts two linked brokers, kills each while orders flow, and counts what arrived.
+    Demo(demo::Options),
+    /// One of the demo's brokers.
+    #[command(hide = true)]
+    DemoBroker(serve::Options),
     /// Sends a message, or one for each line of standard input, and waits until all are confirmed.
     Send(send::Options),
     /// Prints messages, one a line, and acknowledges each once it is printed.
@@ -73,6 +79,8 @@ fn main() -> ExitCode {
 
     let outcome = match command {
         Command::Serve(options) => serve::run(&options, small_pages),
+        Command::Demo(options) => demo::run(&options),
+        Command::DemoBroker(options) => demo::serve_for_parent(&options),
         Command::Send(options) => send::run(options),
         Command::Receive(options) => receive::run(&options),
         Command::Perf(options) => perf::run(&options),

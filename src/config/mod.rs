@@ -6,6 +6,7 @@ mod access;
 mod federation;
 mod flags;
 mod forwarding;
+mod import;
 mod limits;
 mod listeners;
 mod policies;
@@ -54,11 +55,20 @@ pub(crate) enum Command {
         /// The file, in TOML.
         file: PathBuf,
         #[command(flatten)]
-        flags: Flags,
+        flags: Box<Flags>,
     },
+    /// Prints an activemq.xml, or the federations of an Artemis broker.xml, as TOML, and reports on each setting.
+    Import(import::Options),
 }
 
-pub(crate) fn run(Command::Check { file, flags }: &Command) -> Result<(), Failure> {
+pub(crate) fn run(command: &Command) -> Result<(), Failure> {
+    match command {
+        Command::Check { file, flags } => check(file, flags),
+        Command::Import(options) => import::run(options),
+    }
+}
+
+fn check(file: &Path, flags: &Flags) -> Result<(), Failure> {
     load(Some(file), flags)?;
     Ok(io::Write::write_all(&mut io::stdout(), format!("{} is valid\n", file.display()).as_bytes())?)
 }

@@ -38,6 +38,16 @@ impl Problem {
         Self { help: Some(help.to_string()), ..self }
     }
 
+    /// Where in the file it starts.
+    pub(super) fn offset(&self) -> Option<usize> {
+        self.place.as_ref().map(|place| place.span.start)
+    }
+
+    /// On one line, and without the file's text.
+    pub(super) fn summary(&self) -> String {
+        self.help.as_ref().map_or_else(|| self.message.clone(), |help| format!("{}; {help}", self.message))
+    }
+
     pub(super) fn render(&self, text: &str, path: &Path) -> String {
         let mut report = Group::with_title(Level::ERROR.no_name().primary_title(&self.message));
         if let Some(Place { span, is_secret }) = &self.place {

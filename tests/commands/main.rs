@@ -2,6 +2,8 @@
 
 mod clusters;
 mod connecting;
+mod demo;
+mod import;
 mod kills;
 mod perf;
 mod receive;
