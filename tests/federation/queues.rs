@@ -109,6 +109,24 @@ async fn backlogs_on_both_sides_do_not_go_back_and_forth() {
     assert_eq!(east.total("moved"), 0);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stuck_consumer_does_not_keep_a_links_window_from_the_others() {
+    let far = Site::start(OPEN_TO_DOWNSTREAMS);
+    let near = Site::start(&federation(&[upstream("in", &far), link("downstream", "out", &far.url())]));
+    let (there, here) = (far.connect().await, near.connect().await);
+    let check = async |source, target, queue| {
+        send(source, queue, numbers(0..100)).await;
+        let mut stuck = consume(target, queue, stalled(1)).await;
+        let _held = next(&mut stuck).await;
+        let mut rest = texts(&mut consume(source, queue, ConsumerOptions::new()).await, 97).await;
+        rest.sort();
+        rest.dedup();
+        assert_eq!(rest.len(), 97);
+    };
+    tokio::join!(check(&there, &here, "q.in"), check(&here, &there, "q.out"));
+    assert!(near.links().iter().all(|link| link["connections"] == 1 && link["last_error"].is_null()));
+}
+
 /// AMQ-2324 and -2484.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stranded_message_goes_back_with_its_id() {

@@ -5,19 +5,18 @@ use std::time::Duration;
 use tokio::time::Instant;
 use towline_broker::{ErrorKind, LastDelivered, Subscribe};
 use towline_message::{ConsumerId, DestinationKind, Text};
-use towline_openwire::{ConsumerControl, ConsumerInfo, NetworkBridgeFilter, RemoveInfo, RemoveSubscriptionInfo};
+use towline_openwire::{ConsumerInfo, NetworkBridgeFilter, RemoveInfo, RemoveSubscriptionInfo};
 
 use super::Channel;
 use super::flow::{Direction, Flow, FlowId, State};
 use super::visit::{Phase, Product, Purpose};
+use super::windows::WINDOWS_BYTES;
 use crate::Role;
 use crate::orders::Mode;
 use crate::policy::keeps_dead_letters;
 
 /// How long a consumer stays for an application that has left. Many open a consumer for each receive.
 const LINGER: Duration = Duration::from_secs(1);
-/// What the windows of a channel's flows may hold together.
-const WINDOWS_BYTES: usize = 48 << 20;
 /// Consumers open this many at a time, so that the size of their first messages can hold up the rest.
 const MAX_OPENING: usize = 64;
 /// How soon a flow looks again at something that nothing tells it of.
@@ -146,7 +145,7 @@ impl Channel {
         self.blame(id, cause);
     }
 
-    fn close(&mut self, id: FlowId, now: Instant) {
+    pub(super) fn close(&mut self, id: FlowId, now: Instant) {
         match (self.flows[id].key.direction, &self.visit) {
             (Direction::In, Some(visit)) => {
                 let object_id = visit.consumer_id(self.flows[id].consumer).into();
@@ -221,43 +220,6 @@ impl Channel {
         } else if flow.key.direction == Direction::In && flow.key.source.0.kind.is_queue() {
             self.note_stranded(&flow);
         }
-    }
-
-    /// Each change costs the other broker work, so a window is changed only by a good deal.
-    pub(super) fn fit_window(&mut self, id: FlowId, now: Instant) {
-        let wanted = self.window(id, now);
-        let flow = &mut self.flows[id];
-        if !flow.is_current() || (wanted <= flow.prefetch + flow.prefetch / 2 && wanted > flow.prefetch / 4) {
-            return;
-        }
-        flow.prefetch = wanted;
-        let (consumer, held, source) = (flow.consumer, flow.held.len() as u64, flow.key.source.0.clone());
-        match (flow.key.direction, &self.visit) {
-            (Direction::In, Some(visit)) => {
-                // Artemis starts the window afresh, on top of what it has delivered.
-                let prefetch =
-                    if visit.product() == Product::Artemis { wanted.saturating_sub(held).max(1) } else { wanted };
-                let (consumer_id, destination) = (visit.consumer_id(consumer), Some(self.name_there(&source)));
-                self.tell(ConsumerControl {
-                    consumer_id,
-                    destination,
-                    prefetch: prefetch as i32,
-                    ..ConsumerControl::default()
-                });
-            }
-            _ => drop(self.local.client.set_prefetch(&self.consumer_here(consumer), wanted as u32, |_| false)),
-        }
-    }
-
-    pub(super) fn shrink_idle_windows(&mut self, now: Instant) {
-        let wide = self.flows.iter().filter(|(_, flow)| flow.prefetch > 4).map(|(id, _)| id);
-        Vec::from_iter(wide).into_iter().for_each(|id| self.fit_window(id, now));
-    }
-
-    fn window(&mut self, id: FlowId, now: Instant) -> u64 {
-        let (is_paced, horizon) = (self.is_paced(&self.flows[id]), self.horizon());
-        let room = WINDOWS_BYTES / self.flows.holding.len().max(1);
-        self.flows[id].pace.window(is_paced, room, horizon, now)
     }
 
     pub(super) fn consumer_here(&self, value: i64) -> ConsumerId {

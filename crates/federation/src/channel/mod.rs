@@ -15,6 +15,7 @@ mod report;
 mod survey;
 mod takeover;
 mod visit;
+mod windows;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ use self::marks::Marks;
 use self::mirrors::Mirrors;
 use self::planning::Subscribed;
 use self::visit::{Phase, Visit};
+use self::windows::Stalls;
 use crate::names::ChannelKey;
 use crate::orders::{Context, Mode, Orders};
 use crate::transform::Transformer;
@@ -62,6 +64,7 @@ pub(crate) struct Channel {
     marks: Marks,
     subscribed: Subscribed,
     flows: Flows,
+    stalls: Stalls,
     batches: Batches,
     mirrors: Mirrors,
     transformer: Transformer,
@@ -90,6 +93,7 @@ impl Channel {
             local,
             visit: None,
             flows: Flows::default(),
+            stalls: Stalls::new(),
             batches: Batches::default(),
             transformer: Transformer::default(),
             frames: VecDeque::new(),
@@ -191,6 +195,7 @@ impl Channel {
         self.watch_visit(now);
         self.expire_mirrors(now);
         self.shrink_idle_windows(now);
+        self.give_back_surplus(now);
     }
 
     fn site(&self) -> &Text {
