@@ -103,6 +103,19 @@ async fn a_new_url_drains_and_reconnects_that_link_and_loses_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_url_that_led_to_another_broker_by_mistake_loses_nothing() {
+    let mut rig = Rig::new().await;
+    let wrong = Site::start("");
+    rig.edit(&rig.changed.url(), &wrong.url());
+    rig.near.await_link("changed", |link| link["connections"] == 2);
+    send(&rig.there, "topic://t.a", ["kept"]).await;
+    rig.edit(&wrong.url(), &rig.changed.url());
+    let mut subscriber = consume(&rig.here, "topic://t.a", ConsumerOptions::new().durable("all")).await;
+    assert_eq!(texts(&mut subscriber, 1).await, ["kept"]);
+    rig.finish(2).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_changed_policy_keeps_the_connection_and_the_unchanged_consumers() {
     let mut rig = Rig::new().await;
     let mut advisories = rig.there.consumer("topic://ActiveMQ.Advisory.Consumer.Queue.q.*").await.unwrap();

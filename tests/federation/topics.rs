@@ -268,3 +268,22 @@ async fn two_links_to_one_broker_bring_a_message_once() {
         assert_eq!(texts(&mut subscriber, 100).await, counted(round));
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_link_follows_a_thousand_topics_that_come_one_by_one() {
+    let far = Site::start("");
+    let near = Site::start(&federation(&[upstream("far", &far)]));
+    let (there, here) = (far.connect().await, near.connect().await);
+    let (topics, mut subscribers) = (Vec::from_iter((0..1000).map(|n| format!("topic://t.{n}"))), Vec::new());
+    for topic in &topics {
+        subscribers.push(here.consumer(&**topic).await.unwrap());
+    }
+    near.await_demand("far", &Vec::from_iter(topics.iter().map(String::as_str)));
+    send(&there, &*topics.join(","), ["one"]).await;
+    for subscriber in &mut subscribers {
+        assert_eq!(texts(subscriber, 1).await, ["one"]);
+    }
+    here.close().await.unwrap();
+    near.await_demand("far", &[]);
+    assert_eq!(far.subscriptions(), 0);
+}

@@ -1,6 +1,7 @@
 //! Runs a [`Channel`] on a socket and a clock.
 
 use std::future::{pending, poll_fn};
+use std::mem;
 use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
@@ -23,6 +24,11 @@ const REST: Duration = Duration::from_secs(5);
 /// A dial that has had no answer for this long shows in the status.
 const SLOW_DIAL: Duration = Duration::from_secs(5);
 
+/// Following the demand costs time for each destination, so a channel spends no more than one part in this many on it.
+const DEMAND_SHARE: u32 = 10;
+/// A turn may also have been slow because the machine stood still.
+const LONGEST_DEAFNESS: Duration = Duration::from_secs(2);
+
 /// Returns once the channel has carried out an order to end.
 pub(crate) async fn run(
     context: &Arc<Context>,
@@ -34,14 +40,19 @@ pub(crate) async fn run(
     let mut channel = Channel::open(context.clone(), key.clone(), first.0, first.1).await;
     let bell = channel.bell();
     let mut line = Line { context, dialled: None, rest_until: None, down_since: None };
+    let (mut has_new_demand, mut deaf_until) = (false, None);
     loop {
         let now = Instant::now();
         channel.turn(now);
+        if mem::take(&mut has_new_demand) {
+            deaf_until = Some(now + (now.elapsed() * DEMAND_SHARE).min(LONGEST_DEAFNESS));
+        }
+        deaf_until.take_if(|until| *until <= now);
         line.follow(&mut channel, now);
         if channel.has_ended(now) {
             return;
         }
-        let alarm = line.rest_until.into_iter().fold(channel.next_turn(), Instant::min);
+        let alarm = line.rest_until.into_iter().chain(deaf_until).fold(channel.next_turn(), Instant::min);
         tokio::select! {
             biased;
             Ok(()) = orders.changed() => {
@@ -49,7 +60,10 @@ pub(crate) async fn run(
                 // Orders may follow from a change of demand, which tells a channel that ends what to remove.
                 channel.observe(demand.borrow().clone());
             }
-            Ok(()) = demand.changed() => channel.observe(demand.borrow_and_update().clone()),
+            Ok(()) = demand.changed(), if deaf_until.is_none() => {
+                channel.observe(demand.borrow_and_update().clone());
+                has_new_demand = true;
+            }
             () = line.exchange(&mut channel) => {}
             () = bell.rung() => {}
             () = sleep_until(alarm) => {}

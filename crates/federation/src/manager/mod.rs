@@ -1,5 +1,6 @@
 //! The federations that are deployed, and the channels that carry their links.
 
+mod feed;
 mod roll;
 
 use std::future::poll_fn;
@@ -14,6 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use towline_broker::{Broker, Demand, Error, Identity};
 use towline_transport::Registry;
 
+use self::feed::Feed;
 use self::roll::{Roll, STOP_LIMIT};
 use crate::downstream::{self, Question};
 use crate::names::ChannelKey;
@@ -33,8 +35,6 @@ pub struct Manager(Arc<Shared>);
 struct Shared {
     context: Arc<Context>,
     state: Mutex<Inner>,
-    /// Fresh only while someone is subscribed.
-    demand: watch::Sender<Arc<Demand>>,
     /// Tells those who wait that a channel has ended.
     ends: watch::Sender<()>,
 }
@@ -43,6 +43,7 @@ struct Shared {
 struct Inner {
     roll: Roll,
     grants: Vec<DownstreamGrant>,
+    demand: Feed,
     tasks: JoinSet<()>,
     is_observing: bool,
 }
@@ -57,8 +58,7 @@ impl Manager {
     pub fn simulated(broker: Broker, schemes: Registry, seed: u64) -> Self {
         let context =
             Context { broker, schemes, random: Mutex::new(fastrand::Rng::with_seed(seed)), seen: Mutex::default() };
-        let (demand, ends) = (watch::Sender::default(), watch::Sender::default());
-        Self(Arc::new(Shared { context: Arc::new(context), state: Mutex::default(), demand, ends }))
+        Self(Arc::new(Shared { context: Arc::new(context), state: Mutex::default(), ends: watch::Sender::default() }))
     }
 
     /// Deploys these federations, undeploys all others, and replaces the grants. A link that is unchanged goes on.
@@ -139,22 +139,21 @@ impl Shared {
         if inner.roll.is_idle() {
             return;
         }
-        let demand = self.subscribe(inner);
-        let snapshot = demand.borrow().clone();
+        let snapshot = self.subscribe(inner).borrow().clone();
         for (key, orders) in inner.roll.assign(&self.context.broker, &snapshot, Instant::now()) {
-            inner.tasks.spawn(carry(Arc::downgrade(self), self.context.clone(), key, orders, demand.clone()));
+            inner.tasks.spawn(carry(Arc::downgrade(self), self.context.clone(), key, orders, inner.demand.subscribe()));
         }
     }
 
     /// Looking through the demand costs time, so it is done only while a link or a question needs it.
     fn subscribe(self: &Arc<Self>, inner: &mut Inner) -> watch::Receiver<Arc<Demand>> {
-        if self.demand.is_closed() {
-            self.demand.send_replace(Arc::new(self.context.broker.demand()));
+        if !inner.demand.has_readers() {
+            inner.demand.publish(self.context.broker.demand());
         }
         if !std::mem::replace(&mut inner.is_observing, true) {
             inner.tasks.spawn(observe(Arc::downgrade(self), self.context.broker.clone()));
         }
-        self.demand.subscribe()
+        inner.demand.subscribe()
     }
 
     async fn await_ends(&self, federation: Option<&str>) {
@@ -171,12 +170,12 @@ async fn observe(shared: Weak<Shared>, broker: Broker) {
         version = poll_fn(|cx| broker.poll_demand(version, cx)).await;
         let Some(destinations) = shared.upgrade().map(|shared| {
             let mut inner = shared.state.lock();
-            if shared.demand.is_closed() {
+            if !inner.demand.has_readers() {
                 return 0;
             }
-            let demand = Arc::new(broker.demand());
+            let demand = broker.demand();
             let destinations = demand.queues.len() + demand.wants.len();
-            if shared.demand.send_if_modified(|known| *std::mem::replace(known, demand.clone()) != *demand) {
+            if inner.demand.publish(demand) {
                 shared.reconcile(&mut inner);
             }
             destinations
