@@ -30,6 +30,32 @@ pub enum DropCause {
     Undeliverable,
 }
 
+impl DropCause {
+    /// Every cause.
+    pub const ALL: [Self; 7] = [
+        Self::Expired,
+        Self::Rejected,
+        Self::SlowSubscriber,
+        Self::Full,
+        Self::Abandoned,
+        Self::Unmatched,
+        Self::Undeliverable,
+    ];
+
+    /// Its name in the API and the metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Expired => "expired",
+            Self::Rejected => "rejected",
+            Self::SlowSubscriber => "slow-subscriber",
+            Self::Full => "full",
+            Self::Abandoned => "abandoned",
+            Self::Unmatched => "unmatched",
+            Self::Undeliverable => "undeliverable",
+        }
+    }
+}
+
 impl fmt::Display for DropCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

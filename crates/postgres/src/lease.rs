@@ -71,6 +71,11 @@ impl Lease {
         Instant::now() < self.deadline()
     }
 
+    /// How long it stays held unless it is renewed.
+    pub fn remaining(&self) -> Duration {
+        self.deadline().saturating_duration_since(Instant::now())
+    }
+
     /// Waits until the lease has ended for good, and says why.
     pub async fn ended(&self) -> String {
         let mut cause = self.0.cause.subscribe();

@@ -122,6 +122,24 @@ pub enum Obstacle {
     FlowControl,
 }
 
+impl Obstacle {
+    /// Its name in the API and the metrics.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Paused => "paused",
+            Self::NoConsumer => "no-consumer",
+            Self::NoMatch => "no-match",
+            Self::HeldGroup(_) => "held-group",
+            Self::FullPrefetch(_) => "full-prefetch",
+            Self::NotReading(_) => "not-reading",
+            Self::Unacknowledged(_) => "unacknowledged",
+            Self::NotAsking(_) => "not-asking",
+            Self::InTransaction => "in-transaction",
+            Self::FlowControl => "flow-control",
+        }
+    }
+}
+
 /// A queue or a temporary queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueStatus {
