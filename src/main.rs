@@ -7,6 +7,7 @@ mod config;
 mod demo;
 mod failure;
 mod federation;
+mod manual;
 mod password;
 mod perf;
 mod progress;
@@ -23,7 +24,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -64,6 +65,13 @@ enum Command {
     Store(store::Command),
     /// Prints the hash of a password, which it asks for or reads from standard input.
     HashPassword,
+    /// Prints the script that has a shell complete these commands.
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
+    /// Prints the manual page, in roff.
+    Man,
 }
 
 fn main() -> ExitCode {
@@ -89,6 +97,8 @@ fn main() -> ExitCode {
         Command::Config(command) => config::run(&command),
         Command::Store(command) => store::run(&command),
         Command::HashPassword => password::run(),
+        Command::Completions { shell } => manual::completions(shell, &Command::command()),
+        Command::Man => manual::man(&Command::command()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

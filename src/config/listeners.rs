@@ -11,6 +11,9 @@ use super::table::Table;
 use super::{Flags, values};
 
 const PROTOCOLS: [(&str, Protocol); 2] = [("openwire", Protocol::OpenWire), ("stomp", Protocol::Stomp)];
+/// HTTP is not one of the server's protocols.
+const TLS_PROTOCOLS: [(&str, Option<Protocol>); 3] =
+    [("openwire", Some(Protocol::OpenWire)), ("stomp", Some(Protocol::Stomp)), ("http", None)];
 const DEFAULT_PORTS: [u16; 2] = [61616, 61613];
 const DEFAULT_HTTP_PORT: u16 = 8161;
 
@@ -18,14 +21,18 @@ const DEFAULT_HTTP_PORT: u16 = 8161;
 pub(super) struct Ports {
     pub(super) listeners: BTreeSet<Endpoint>,
     pub(super) http: BTreeSet<SocketAddr>,
+    pub(super) https: BTreeSet<SocketAddr>,
 }
 
-pub(super) fn read(
-    file: &Table,
-    flags: &Flags,
-    accounts: &Accounts,
-) -> Result<(Ports, HashMap<Endpoint, Tls>), Problem> {
-    let (mut listeners, mut certificates) = (BTreeSet::new(), HashMap::new());
+/// What the TLS listeners show and trust.
+#[derive(Default)]
+pub(super) struct Certificates {
+    pub(super) tls: HashMap<Endpoint, Tls>,
+    pub(super) https: HashMap<SocketAddr, Tls>,
+}
+
+pub(super) fn read(file: &Table, flags: &Flags, accounts: &Accounts) -> Result<(Ports, Certificates), Problem> {
+    let (mut listeners, mut certificates, mut https_tables) = (BTreeSet::new(), Certificates::default(), Vec::new());
     let mut add = |endpoint: Endpoint| {
         let clashes = |other: &&Endpoint| **other == endpoint || overlap(other.address, endpoint.address);
         if let Some(other) = listeners.iter().find(clashes) {
@@ -43,14 +50,27 @@ pub(super) fn read(
         }
     }
     for table in file.tables("tls-listener")? {
-        let protocol = table.require("protocol", values::choice(&PROTOCOLS))?;
+        let Some(protocol) = table.require("protocol", values::choice(&TLS_PROTOCOLS))? else {
+            https_tables.push(table);
+            continue;
+        };
         let endpoint = Endpoint { protocol, address: table.require("address", values::address)?, is_tls: true };
         add(endpoint).map_err(|message| table.blame("address", message))?;
         let tls = Tls::new(own_certificate(&table)?, client_certificates(&table)?);
-        certificates.insert(endpoint, tls.map_err(unusable(&table, "client-certificates"))?);
+        certificates.tls.insert(endpoint, tls.map_err(unusable(&table, "client-certificates"))?);
     }
     let mut http = http(file, flags, &listeners)?;
-    if listeners.is_empty() && http.is_empty() {
+    let mut https = BTreeSet::new();
+    for table in https_tables {
+        let address = table.require("address", values::address)?;
+        check_http_port(address, &listeners, http.iter().chain(&https)).map_err(|it| table.blame("address", it))?;
+        let client_keys = ["client-certificates", "client-ca", "truststore", "truststore-password"];
+        table.forbid(&client_keys, "is not for HTTP, where users log in with a password")?;
+        let tls = Tls::new(own_certificate(&table)?, ClientCertificates::None);
+        certificates.https.insert(address, tls.map_err(unusable(&table, "certificate"))?);
+        https.insert(address);
+    }
+    if listeners.is_empty() && http.is_empty() && https.is_empty() {
         // A key that is there is an empty list, which asks for none.
         for ((_, protocol), port) in PROTOCOLS.into_iter().zip(DEFAULT_PORTS).filter(|((key, _), _)| !file.has(key)) {
             listeners.insert(Endpoint { protocol, address: (Ipv4Addr::LOCALHOST, port).into(), is_tls: false });
@@ -60,27 +80,29 @@ pub(super) fn read(
         }
         http.extend((!file.has("http")).then_some(SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_HTTP_PORT))));
     }
-    Ok((Ports { listeners, http }, certificates))
+    Ok((Ports { listeners, http, https }, certificates))
 }
 
 /// Beyond loopback, HTTP needs no consent: without users it serves only the probes there.
 fn http(file: &Table, flags: &Flags, listeners: &BTreeSet<Endpoint>) -> Result<BTreeSet<SocketAddr>, Problem> {
     let (written, mut http) = (file.list("http", values::address)?, BTreeSet::new());
     for &address in if flags.http.is_empty() { &written } else { &flags.http } {
-        let listener = listeners.iter().find(|other| overlap(other.address, address)).map(Endpoint::to_string);
-        let twin = http.iter().find(|other| overlap(**other, address)).map(|other| format!("HTTP on {other}"));
-        if let Some(other) = listener.or(twin) {
-            let message = format!("HTTP on {address} cannot share its port with {other}");
-            return Err(if flags.http.is_empty() { file.blame("http", message) } else { Problem::new(None, message) });
-        }
+        check_http_port(address, listeners, http.iter()).map_err(|message| {
+            if flags.http.is_empty() { file.blame("http", message) } else { Problem::new(None, message) }
+        })?;
         http.insert(address);
     }
     Ok(http)
 }
 
-pub(super) fn http_hosts(file: &Table, flags: &Flags) -> Result<Vec<String>, Problem> {
-    let written = file.list("http-hosts", values::host_name)?;
-    Ok(if flags.http_hosts.is_empty() { written } else { flags.http_hosts.clone() })
+fn check_http_port<'a>(
+    address: SocketAddr,
+    listeners: &BTreeSet<Endpoint>,
+    mut http: impl Iterator<Item = &'a SocketAddr>,
+) -> Result<(), String> {
+    let listener = listeners.iter().find(|other| overlap(other.address, address)).map(Endpoint::to_string);
+    let twin = http.find(|other| **other == address || overlap(**other, address)).map(|it| format!("HTTP on {it}"));
+    listener.or(twin).map_or(Ok(()), |other| Err(format!("HTTP on {address} cannot share its port with {other}")))
 }
 
 /// `0.0.0.0` takes its port on every IPv4 address, and `[::]` on those of both kinds.

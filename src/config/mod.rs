@@ -6,6 +6,7 @@ mod access;
 mod federation;
 mod flags;
 mod forwarding;
+mod http;
 mod import;
 mod limits;
 mod listeners;
@@ -27,7 +28,10 @@ use std::path::{Path, PathBuf};
 use towline_broker::Rules;
 use towline_server::Admission;
 
+pub(crate) use self::federation::read_deployment;
 pub(crate) use self::flags::Flags;
+pub(crate) use self::http::Http;
+use self::listeners::Certificates;
 use self::problem::Problem;
 pub(crate) use self::startup::Startup;
 pub(crate) use self::storage::Storage;
@@ -44,7 +48,7 @@ pub(crate) struct Setup {
     pub(crate) registry: Registry,
     pub(crate) rules: Rules,
     pub(crate) admission: Admission,
-    pub(crate) http_hosts: Vec<String>,
+    pub(crate) http: Http,
     pub(crate) federation: towline_federation::Settings,
 }
 
@@ -90,7 +94,7 @@ fn parse(text: &str, path: &Path, flags: &Flags, lookup: variables::Lookup) -> R
 
 fn assemble(file: &Table, flags: &Flags) -> Result<Setup, Problem> {
     let accounts = access::accounts(file, flags)?;
-    let (ports, tls) = listeners::read(file, flags, &accounts)?;
+    let (ports, Certificates { tls, https }) = listeners::read(file, flags, &accounts)?;
     let startup = Startup::read(file, flags, ports)?;
     let (server_limits, limits) = limits::read(file)?;
     let rules = Rules {
@@ -104,9 +108,9 @@ fn assemble(file: &Table, flags: &Flags) -> Result<Setup, Problem> {
     };
     let registry = startup.registry(file, flags)?;
     let federation = federation::read(file, &startup.listeners, &rules.virtual_topics, &accounts)?;
-    let (http_hosts, admission) =
-        (listeners::http_hosts(file, flags)?, Admission { limits: server_limits, accounts, tls });
-    Ok(Setup { startup, registry, rules, admission, http_hosts, federation })
+    let http = Http::read(file, flags, &accounts, https)?;
+    let admission = Admission { limits: server_limits, accounts, tls };
+    Ok(Setup { startup, registry, rules, admission, http, federation })
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

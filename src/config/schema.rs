@@ -16,6 +16,7 @@ pub(super) const TABLES: &[(&str, &[&str])] = &[
             "stomp",
             "http",
             "http-hosts",
+            "http-viewers",
             "announce",
             "rebalance",
             "registry",

@@ -21,6 +21,7 @@ pub(crate) struct Startup {
     pub(crate) storage: Storage,
     pub(crate) listeners: BTreeSet<Endpoint>,
     pub(crate) http: BTreeSet<SocketAddr>,
+    pub(crate) https: BTreeSet<SocketAddr>,
     announce: Vec<String>,
     rebalance: bool,
     registry: Option<String>,
@@ -32,7 +33,7 @@ pub(crate) struct Startup {
 }
 
 impl Startup {
-    pub(super) fn read(file: &Table, flags: &Flags, Ports { listeners, http }: Ports) -> Result<Self, Problem> {
+    pub(super) fn read(file: &Table, flags: &Flags, Ports { listeners, http, https }: Ports) -> Result<Self, Problem> {
         let default = Config::default();
         let text = |key| file.get(key, |text| Ok::<_, Infallible>(text.to_owned()));
         let announce = file.list("announce", values::broker_url)?;
@@ -41,6 +42,7 @@ impl Startup {
             storage: Storage::read(file, flags)?,
             listeners,
             http,
+            https,
             announce: if flags.announce.is_empty() { announce } else { flags.announce.clone() },
             rebalance: flags.rebalance.or(file.get("rebalance", values::boolean)?).unwrap_or(false),
             registry: flags.registry.registry.clone().or(text("registry")?),
@@ -109,6 +111,7 @@ impl Startup {
             ("store", self.storage.database != other.storage.database),
             ("lease", self.storage.lease != other.storage.lease),
             ("http", self.http != other.http),
+            ("tls-listener", self.https != other.https),
             ("announce", self.announce != other.announce),
             ("rebalance", self.rebalance != other.rebalance),
             ("registry", self.registry != other.registry),

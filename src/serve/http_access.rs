@@ -14,6 +14,7 @@ pub(super) struct HttpAccess {
     accounts: Accounts,
     grants: Option<Vec<Grant>>,
     hosts: Vec<String>,
+    viewers: Users,
     authenticator: Arc<Authenticator>,
 }
 
@@ -22,17 +23,22 @@ impl HttpAccess {
         Self {
             accounts: setup.admission.accounts.clone(),
             grants: setup.rules.grants.clone(),
-            hosts: setup.http_hosts.clone(),
+            hosts: setup.http.hosts.clone(),
+            viewers: setup.http.viewers.clone(),
             authenticator: authenticator.clone(),
         }
     }
 
-    fn administers_everything(&self, user: Option<&Text>) -> bool {
-        let Some(grants) = &self.grants else { return true };
+    fn role(&self, user: Option<&Text>) -> Role {
         let is_among =
             |users: &Users| users.everyone || user.map_or(users.anonymous, |user| users.names.contains(user));
+        if is_among(&self.viewers) {
+            return Role::Viewer;
+        }
+        let Some(grants) = &self.grants else { return Role::Administrator };
         let administers = |all| grants.iter().any(|grant| grant.pattern.includes(all) && is_among(&grant.admin));
-        [Destination::queue(">"), Destination::topic(">")].iter().all(administers)
+        let everything = [Destination::queue(">"), Destination::topic(">")];
+        if everything.iter().all(administers) { Role::Administrator } else { Role::User }
     }
 }
 
@@ -50,8 +56,7 @@ impl Access for HttpAccess {
         Box::pin(async move {
             let user = self.authenticator.identify(&self.accounts, credentials, peer).await;
             let user = user.map_err(|error| error.to_string())?;
-            let role = if self.administers_everything(user.as_ref()) { Role::Administrator } else { Role::User };
-            Ok(Caller { role, user: user.map(|it| it.to_string()) })
+            Ok(Caller { role: self.role(user.as_ref()), user: user.map(|it| it.to_string()) })
         })
     }
 }

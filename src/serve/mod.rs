@@ -17,7 +17,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use tokio::signal::unix::{SignalKind, signal};
-use towline_admin::Admin;
+use towline_admin::{Admin, Phase};
 use towline_postgres::PostgresError;
 use towline_server::Authenticator;
 
@@ -47,7 +47,7 @@ pub(crate) struct Options {
 impl Options {
     fn load(&self) -> Result<Setup, Failure> {
         let mut setup = config::load(self.config.as_deref(), &self.flags)?;
-        open_files::fit(&mut setup.admission.limits, setup.startup.http.len());
+        open_files::fit(&mut setup.admission.limits, setup.startup.http.len() + setup.startup.https.len());
         Ok(setup)
     }
 }
@@ -94,12 +94,13 @@ pub(crate) fn run(options: &Options, small_pages: Option<SmallPages>) -> Result<
 /// Stands by and serves in turn, until it is told to stop or meets a fault that time cannot mend.
 async fn serve(options: &Options, setup: Setup, mut small_pages: Option<SmallPages>) -> Result<(), Error> {
     let authenticator = Arc::new(Authenticator::default());
-    let mut admin = Admin::new(HttpAccess::new(&setup, &authenticator));
+    let mut admin = Admin::new(&setup.startup.name, HttpAccess::new(&setup, &authenticator));
+    setup.http.tls.iter().for_each(|(&address, tls)| admin.secure(address, tls.acceptor()));
     let Setup { startup, mut registry, rules, admission, federation, .. } = setup;
     let hangups = signal(SignalKind::hangup())?;
     tenure::check_ports(&startup)?;
     // The probes answer from here on, however long recovery takes.
-    for &address in &startup.http {
+    for &address in startup.http.iter().chain(&startup.https) {
         admin.listen(address).await.map_err(|error| Error::Listen(address, error))?;
     }
     if startup.listeners.is_empty() {
@@ -115,9 +116,10 @@ async fn serve(options: &Options, setup: Setup, mut small_pages: Option<SmallPag
         let claim = tokio::select! {
             biased;
             () = &mut stop => break,
-            claim = standby.claim() => claim.map_err(Error::Open)?,
+            claim = standby.claim(|why| admin.report(Phase::StandingBy(why.into()))) => claim.map_err(Error::Open)?,
             never = reloader.run(None) => match never {},
         };
+        admin.report(Phase::Starting);
         match Tenure::begin(claim, startup, reloader.settings.clone(), admin).await {
             Ok((tenure, term)) => {
                 drop(small_pages.take());
@@ -128,6 +130,7 @@ async fn serve(options: &Options, setup: Setup, mut small_pages: Option<SmallPag
                     never = reloader.run(Some(&tenure)) => match never {},
                     refusal = announce(&mut registry, startup) => return Err(refusal),
                 };
+                admin.report(if is_stopping { Phase::Stopping } else { Phase::StandingBy("it lost the store".into()) });
                 if is_stopping {
                     tenure.resign(&mut registry, startup.storage.is_shared()).await;
                     term.outcome().await.or_else(Error::unless_transient)?;

@@ -43,7 +43,8 @@ impl Standby {
         Self { storage: Arc::new(storage.clone()), name: name.clone(), candidate: Arc::default() }
     }
 
-    pub(super) async fn claim(&self) -> Result<Claim, Error> {
+    /// Tells `report` each new reason for waiting.
+    pub(super) async fn claim(&self, report: impl Fn(&str)) -> Result<Claim, Error> {
         let mut told = String::new();
         loop {
             let standby = self.clone();
@@ -53,6 +54,7 @@ impl Standby {
             };
             if why != told {
                 tracing::info!("standing by: {why}");
+                report(&why);
                 told = why;
             }
             tokio::time::sleep(POLL.min(at_most)).await;

@@ -15,9 +15,10 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 use tower::Service;
 
 use crate::answer::Refusal;
@@ -28,7 +29,7 @@ pub const MAX_CONNECTIONS: usize = 64;
 const MAX_HEAD_BYTES: usize = 32 << 10;
 /// A head up to this size is still read, so that its refusal can name the limit.
 const READ_BUFFER_BYTES: usize = 4 * MAX_HEAD_BYTES;
-/// For a head. It counts from the previous answer, so it also ends an idle connection.
+/// For a TLS handshake, and for a head. It counts from the previous answer, so it also ends an idle connection.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// After this a connection gets no new request, which is what ends one whose peer reads no answers.
@@ -61,7 +62,12 @@ pub(crate) fn is_exposed(listener: SocketAddr) -> bool {
     !listener.ip().to_canonical().is_loopback()
 }
 
-pub(crate) async fn serve(listener: TcpListener, address: SocketAddr, router: Router) {
+pub(crate) async fn serve(
+    listener: TcpListener,
+    address: SocketAddr,
+    tls: impl Fn() -> Option<TlsAcceptor>,
+    router: Router,
+) {
     let (mut tasks, mut open) = (JoinSet::new(), Vec::<(IpAddr, AbortHandle)>::new());
     loop {
         let (socket, peer) = match listener.accept().await {
@@ -79,7 +85,7 @@ pub(crate) async fn serve(listener: TcpListener, address: SocketAddr, router: Ro
             // Its socket is closed before the next is accepted.
             tasks.join_next().await;
         }
-        open.push((peer.ip(), tasks.spawn(converse(socket, Ends::new(address, peer), router.clone()))));
+        open.push((peer.ip(), tasks.spawn(greet(socket, tls(), Ends::new(address, peer), router.clone()))));
     }
 }
 
@@ -87,6 +93,14 @@ pub(crate) async fn serve(listener: TcpListener, address: SocketAddr, router: Ro
 fn most_expendable<T>(open: &[(IpAddr, T)]) -> usize {
     let held = |index: &usize| open.iter().filter(|(host, _)| *host == open[*index].0).count();
     (0..open.len()).min_by_key(|index| Reverse(held(index))).unwrap_or(0)
+}
+
+async fn greet(socket: TcpStream, tls: Option<TlsAcceptor>, ends: Ends, router: Router) {
+    socket.set_nodelay(true).ok();
+    let Some(tls) = tls else { return converse(socket, ends, router).await };
+    if let Ok(Ok(socket)) = timeout(READ_TIMEOUT, tls.accept(socket)).await {
+        converse(socket, ends, router).await;
+    }
 }
 
 pub(crate) async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, ends: Ends, router: Router) {

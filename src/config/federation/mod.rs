@@ -1,6 +1,7 @@
 //! `[[federation]]` and `[[downstream-grant]]`.
 
 mod clashes;
+mod deployment;
 mod links;
 mod peers;
 mod policies;
@@ -16,6 +17,7 @@ use towline_federation::{DownstreamGrant, Federation, Role, Settings};
 use towline_message::{Destination, DestinationKind, Text};
 use towline_server::{Accounts, Endpoint};
 
+pub(crate) use self::deployment::read_deployment;
 use self::links::{Entry, Login};
 use self::policies::Catalog;
 use super::problem::Problem;

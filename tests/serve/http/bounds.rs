@@ -58,7 +58,7 @@ async fn ask(admin: &Admin, listener: &str, line: &str, headers: &[&str]) -> Ans
 
 #[tokio::test]
 async fn it_is_ready_only_while_a_broker_is_attached() {
-    let (admin, data) = (Admin::new(Trusting { has_users: false }), tempdir().unwrap());
+    let (admin, data) = (Admin::new("test", Trusting { has_users: false }), tempdir().unwrap());
     let journal = Box::new(Journal::open(data.path()).unwrap());
     let (broker, _committer) = Broker::open(Config::default(), Clock::system(), journal).unwrap();
     let backend = Backend { federation: Manager::new(broker.clone()), broker };
@@ -77,7 +77,7 @@ async fn it_is_ready_only_while_a_broker_is_attached() {
 #[tokio::test]
 async fn beyond_loopback_only_the_probes_need_no_user() {
     for listener in ["0.0.0.0:8161", "[::]:8161", "192.0.2.1:8161"] {
-        let (admin, login) = (Admin::new(Trusting { has_users: false }), basic("a", "b"));
+        let (admin, login) = (Admin::new("test", Trusting { has_users: false }), basic("a", "b"));
         ask(&admin, listener, "GET /healthz", &[]).await.ok();
         ask(&admin, listener, LIST, &[&login]).await.refused(403, "add a [[user]]");
         admin.apply(Trusting { has_users: true });
@@ -88,7 +88,7 @@ async fn beyond_loopback_only_the_probes_need_no_user() {
 
 #[tokio::test]
 async fn a_request_is_bounded_in_size() {
-    let admin = Admin::new(Trusting { has_users: false });
+    let admin = Admin::new("test", Trusting { has_users: false });
     let cookie = |kib: usize| format!("Cookie: {}", "a".repeat(kib << 10));
     ask(&admin, LOOPBACK, "GET /healthz", &[&cookie(31)]).await.ok();
     ask(&admin, LOOPBACK, "GET /healthz", &[&cookie(32)]).await.refused(431, "32 KiB");
@@ -103,7 +103,7 @@ async fn a_request_is_bounded_in_size() {
 
 #[tokio::test(start_paused = true)]
 async fn a_connection_is_bounded_in_time() {
-    let admin = Admin::new(Trusting { has_users: true });
+    let admin = Admin::new("test", Trusting { has_users: true });
     let kept_alive = "GET /healthz HTTP/1.1\r\n\r\n";
     for (text, seconds, answer) in [
         ("", 10, ""),

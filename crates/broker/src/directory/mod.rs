@@ -23,7 +23,7 @@ use towline_message::{Destination, DestinationKind, Text};
 use towline_store::{List, ListSummary};
 
 use self::advisories::Presence;
-pub(crate) use self::census::{QueueEntry, TopicEntry};
+pub(crate) use self::census::{QueueEntry, SubscriptionEntry, TopicEntry};
 pub(crate) use self::consumers::check_reader;
 use self::durable::Durable;
 pub(crate) use self::parcel::{Keep, Parcel, Parcels, Target};

@@ -9,7 +9,7 @@ mod survey;
 use std::sync::Arc;
 
 use futures_channel::oneshot;
-use towline_message::{Destination, Text};
+use towline_message::{Destination, Millis, Text};
 
 pub use self::error::OperatorError;
 pub(crate) use self::scan::Scan;
@@ -60,6 +60,11 @@ impl Operator {
     /// Its user; none if it is anonymous.
     pub fn user(&self) -> Option<&Text> {
         self.identity.user.as_ref()
+    }
+
+    /// The broker's clock.
+    pub fn now(&self) -> Millis {
+        self.shared.clock.now()
     }
 
     /// Whether it is an administrator.

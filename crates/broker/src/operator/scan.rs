@@ -175,6 +175,16 @@ impl Operator {
     }
 }
 
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.clone() {
+            Self::Queue(queue) => queue.fmt(f),
+            Self::Subscription { client_id, name } => SubscriptionName { client_id, name }.fmt(f),
+            Self::Schedule => f.write_str("the schedule"),
+        }
+    }
+}
+
 impl fmt::Display for MessageKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-{}-{}", self.part, self.position.rank, self.position.sequence)

@@ -14,7 +14,7 @@ use super::{
 use crate::HashMap;
 use crate::advisory::is_advisory;
 use crate::catalog::SubscriptionName;
-use crate::directory::{QueueEntry, TopicEntry};
+use crate::directory::{QueueEntry, SubscriptionEntry, TopicEntry};
 use crate::queue::Queue;
 
 /// How many backlogs' first messages are read from the store between two commits.
@@ -87,12 +87,15 @@ impl Operator {
         let mut entries = self.shared.directory.read().subscription_entries();
         entries.retain(|entry| self.sees(&entry.subscription.topic));
         entries.sort_unstable_by(|one, other| one.subscription.cmp(&other.subscription));
-        let statuses = entries.into_iter().map(|entry| SubscriptionStatus {
-            backlog: self.backlog_status(&entry.queue),
-            subscription: entry.subscription,
-            is_link: entry.is_link,
-        });
-        statuses.collect()
+        entries.into_iter().map(|entry| self.subscription_status(entry)).collect()
+    }
+
+    /// One durable subscription.
+    pub fn subscription(&self, client_id: Text, name: Text) -> Outcome<SubscriptionStatus> {
+        let name = SubscriptionName { client_id, name };
+        let (backlog, entries) = (self.find_subscription(&name)?, self.shared.directory.read().subscription_entries());
+        let entry = entries.into_iter().find(|entry| Arc::ptr_eq(&entry.queue, &backlog));
+        entry.map(|entry| self.subscription_status(entry)).ok_or_else(|| OperatorError::not_found(name))
     }
 
     /// Consumers and browsers, but for those of advisories.
@@ -167,6 +170,13 @@ impl Operator {
             is_paused: queue.is_paused(),
             has_dead_letters: self.rules.is_dead_letter_queue(&queue.destination),
         }
+    }
+
+    fn subscription_status(
+        &self,
+        SubscriptionEntry { subscription, queue, is_link }: SubscriptionEntry,
+    ) -> SubscriptionStatus {
+        SubscriptionStatus { subscription, backlog: self.backlog_status(&queue), is_link }
     }
 
     fn backlog_status(&self, queue: &Queue) -> BacklogStatus {

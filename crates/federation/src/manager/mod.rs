@@ -79,6 +79,11 @@ impl Manager {
         self.0.change(|inner| inner.roll.undeploy(name))
     }
 
+    /// The settings of every federation.
+    pub fn deployed(&self) -> Vec<Federation> {
+        self.0.state.lock().roll.deployed()
+    }
+
     /// Starts the manager and every federation.
     pub fn start(&self) {
         self.0.change(|inner| inner.roll.start_all(&self.0.context.broker));

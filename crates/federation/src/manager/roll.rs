@@ -66,6 +66,15 @@ impl Roll {
         self.federations.remove(&Text::from(name)).is_some()
     }
 
+    pub(super) fn deployed(&self) -> Vec<Federation> {
+        let links = |name| self.links.values().filter(move |leg| leg.key.federation == name);
+        let whole = |name: &Text| Federation {
+            name: name.clone(),
+            links: links(name.clone()).map(|leg| (*leg.link).clone()).collect(),
+        };
+        self.federations.keys().map(whole).collect()
+    }
+
     pub(super) fn start_all(&mut self, broker: &Broker) {
         if self.phase != Phase::Started {
             self.warn_of_leftovers(broker);

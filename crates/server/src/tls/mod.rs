@@ -55,6 +55,11 @@ impl Tls {
         Ok(Self { acceptor: Arc::new(config).into(), clients })
     }
 
+    /// For a listener that is not this crate's.
+    pub fn acceptor(&self) -> TlsAcceptor {
+        self.acceptor.clone()
+    }
+
     pub(crate) async fn accept(&self, socket: TcpStream) -> io::Result<(Stream, Option<Chain>)> {
         let stream = self.acceptor.accept(socket).await?;
         let chain = stream.get_ref().1.peer_certificates().map(Chain::from);

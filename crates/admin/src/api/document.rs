@@ -1,0 +1,45 @@
+//! The OpenAPI document, which also decides which query parameters a route takes.
+
+use std::sync::LazyLock;
+
+use axum::extract::{MatchedPath, Request};
+use axum::http::Method;
+use axum::http::header::CONTENT_TYPE;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+
+use super::ROOT;
+use crate::answer::Refusal;
+
+const TEXT: &str = include_str!("openapi.json");
+
+static DOCUMENT: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(TEXT).expect("the document is JSON"));
+
+pub(super) async fn show() -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/json")], TEXT)
+}
+
+/// A purge that overlooked its `?selector=` would delete everything.
+pub(super) async fn check_parameters(route: MatchedPath, request: Request, next: Next) -> Result<Response, Refusal> {
+    if let Some(query) = request.uri().query()
+        && let Some(known) = parameters(route.as_str(), request.method())
+        && let Some((name, _)) = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| !known.contains(&&**name))
+    {
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        return Err(Refusal::invalid(format_args!("unknown parameter {name:?}; this route takes {known}")));
+    }
+    Ok(next.run(request).await)
+}
+
+/// None if the route does not take the method.
+fn parameters(route: &str, method: &Method) -> Option<Vec<&'static str>> {
+    let method = if method == Method::HEAD { "get".into() } else { method.as_str().to_ascii_lowercase() };
+    let operation = DOCUMENT["paths"][route.strip_prefix(ROOT)?].get(method)?;
+    let resolve = |parameter: &'static Value| match parameter["$ref"].as_str() {
+        Some(reference) => DOCUMENT.pointer(reference.trim_start_matches('#')),
+        None => Some(parameter),
+    };
+    let all = operation["parameters"].as_array().into_iter().flatten().filter_map(resolve);
+    Some(all.filter(|parameter| parameter["in"] == "query").filter_map(|it| it["name"].as_str()).collect())
+}
