@@ -18,7 +18,7 @@ impl Hangup {
     pub(crate) fn watch(
         socket: impl AsyncRead + AsyncWrite + Unpin,
     ) -> (Self, impl AsyncRead + AsyncWrite + Unpin, impl Future<Output = Infallible>) {
-        let ((mut reader, writer), (outlet, mut inlet)) = (io::split(socket), io::simplex(PIPE_BYTES));
+        let ((mut reader, writer), (outlet, mut inlet)) = (io::split(socket), io::duplex(PIPE_BYTES));
         let (has_ended, hangup) = watch::channel(false);
         let reading = async move {
             _ = io::copy(&mut reader, &mut inlet).await;

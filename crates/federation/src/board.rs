@@ -7,7 +7,7 @@ use towline_broker::Broker;
 use towline_message::Destination;
 
 use crate::names::ChannelKey;
-use crate::{Counts, DemandStatus, Fault, Link, LinkState, LinkStatus};
+use crate::{Counts, DemandStatus, Fault, Lag, Link, LinkState, LinkStatus};
 
 #[derive(Default)]
 pub(crate) struct Board {
@@ -15,6 +15,7 @@ pub(crate) struct Board {
     pub(crate) peer: Option<String>,
     pub(crate) connections: u64,
     pub(crate) counts: Counts,
+    pub(crate) lag: Lag,
     pub(crate) last_error: Option<Fault>,
     /// How many of its messages waited in each queue when the last consumer left.
     pub(crate) stranded: BTreeMap<Destination, u64>,
@@ -47,6 +48,7 @@ impl Board {
             stranded: self.stranded.values().sum(),
             batches_in_doubt: self.channels.values().map(|report| report.batches_in_doubt).sum(),
             last_error: self.last_error.clone(),
+            lag: self.lag,
         }
     }
 }

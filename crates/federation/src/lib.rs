@@ -25,5 +25,5 @@ pub use settings::{
     DEFAULT_PRIORITY, DownstreamGrant, Federation, Link, MAX_HOPS, Policy, PolicyKind, Remote, Role, Settings, Step,
     Subscription,
 };
-pub use status::{Counts, DemandStatus, Fault, FederationStatus, LinkState, LinkStatus, State, Status};
+pub use status::{Counts, DemandStatus, Fault, FederationStatus, Lag, LinkState, LinkStatus, State, Status};
 pub use towline_broker::PATH_PROPERTY;

@@ -1,5 +1,7 @@
 //! What an operator sees. The field names are those of the HTTP API.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Role;
@@ -78,6 +80,18 @@ pub struct LinkStatus {
     pub batches_in_doubt: u64,
     /// The latest thing that went wrong, even if it is over.
     pub last_error: Option<Fault>,
+    /// How far behind it has been. Only the metrics have this.
+    #[serde(skip)]
+    pub lag: Lag,
+}
+
+/// How long the first message of each batch had waited on the broker that it left.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lag {
+    /// How many batches there were.
+    pub batches: u64,
+    /// Their waits together.
+    pub total: Duration,
 }
 
 /// One of a link's consumers.

@@ -1,6 +1,8 @@
 //! Posts what a channel is doing on its links' boards.
 
-use towline_message::Text;
+use std::time::Duration;
+
+use towline_message::{Millis, Text};
 use towline_transport::Error;
 
 use super::Channel;
@@ -48,6 +50,16 @@ impl Channel {
 
     pub(super) fn count(&self, link: &crate::names::LinkKey, counts: Counts) {
         self.leg(link).into_iter().for_each(|leg| leg.board.lock().counts += counts);
+    }
+
+    /// `arrival` is by the clock of the broker that the batch leaves, and zero if that has not stated it.
+    pub(super) fn note_lag(&self, id: FlowId, arrival: Millis) {
+        if let Some(leg) = self.leg(&self.flows[id].key.link).filter(|_| arrival > 0) {
+            let waited = Duration::from_millis((self.context.broker.clock().now() - arrival).max(0).cast_unsigned());
+            let lag = &mut leg.board.lock().lag;
+            lag.batches += 1;
+            lag.total += waited;
+        }
     }
 
     pub(super) fn note_stranded(&self, flow: &Flow) {
