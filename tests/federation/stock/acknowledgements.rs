@@ -7,7 +7,7 @@ use std::thread;
 
 use bytes::Buf;
 use parking_lot::Mutex;
-use towline_openwire::{Command, Decoder, Encoder, Format, Frame, Options, Output, RemoveInfo};
+use towline_openwire::{AckKind, Command, Decoder, Encoder, Format, Frame, MessageAck, Options, Output, RemoveInfo};
 use towline_testbed::{Broker, Kind};
 
 use crate::rig::*;
@@ -15,25 +15,48 @@ use crate::rig::*;
 /// As its policies for slow consumers do. The notice that they send can be overtaken by a vote.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_consumer_that_classic_removes_repeats_nothing() {
-    let mut last_branch = None;
-    cross_despite(20, "does not exist", move |frame| {
-        let Command::MessageAck(ack) = &frame.command else { return None };
-        // Another queue's acknowledgement gives the branch work, so the vote is to commit.
-        let is_shared = last_branch.replace(ack.transaction_id.clone()).as_ref() == Some(&ack.transaction_id);
+    let remove = |ack: &MessageAck| {
         let object_id = ack.consumer_id.clone().into();
-        let removal = RemoveInfo { object_id, last_delivered_sequence_id: RemoveInfo::NONE_DELIVERED };
-        is_shared.then(|| vec![Frame::one_way(removal), frame.clone()])
-    })
-    .await;
+        Frame::one_way(RemoveInfo { object_id, last_delivered_sequence_id: RemoveInfo::NONE_DELIVERED })
+    };
+    assert_eq!(cross_despite(20, "does not exist", in_a_shared_branch(remove)).await, 0);
+}
+
+/// Classic tells of the failure, but that notice too can be overtaken by the vote.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_range_that_classic_does_not_know_repeats_nothing() {
+    let take_one = |ack: &MessageAck| {
+        Frame::one_way(MessageAck { kind: AckKind::Individual, transaction_id: None, message_count: 1, ..ack.clone() })
+    };
+    assert_eq!(cross_despite(20, "Could not correlate", in_a_shared_branch(take_one)).await, 1);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn an_acknowledgement_without_effect_repeats_nothing() {
-    cross_despite(1, "ignored", |frame| matches!(frame.command, Command::MessageAck(_)).then(Vec::new)).await;
+    let lose = |frame: &Frame| matches!(frame.command, Command::MessageAck(_)).then(Vec::new);
+    assert_eq!(cross_despite(1, "ignored", lose).await, 0);
+}
+
+/// Puts a frame before an acknowledgement whose branch has work from another queue, so that the vote is to commit.
+fn in_a_shared_branch(before: fn(&MessageAck) -> Frame) -> impl FnMut(&Frame) -> Option<Vec<Frame>> {
+    let mut last_branch = None;
+    move |frame| match &frame.command {
+        Command::MessageAck(ack) if ack.kind == AckKind::Standard => {
+            let is_shared = last_branch.replace(ack.transaction_id.clone()).as_ref() == Some(&ack.transaction_id);
+            is_shared.then(|| vec![before(ack), frame.clone()])
+        }
+        _ => None,
+    }
 }
 
 /// Drains queues through a relay. The first time that `mishap` returns frames, they are sent in place of the link's.
-async fn cross_despite(queues: usize, error: &str, mishap: impl FnMut(&Frame) -> Option<Vec<Frame>> + Send + 'static) {
+///
+/// Nothing may be repeated, out of order or left behind. Returns how many messages are missing.
+async fn cross_despite(
+    queues: usize,
+    error: &str,
+    mishap: impl FnMut(&Frame) -> Option<Vec<Frame>> + Send + 'static,
+) -> usize {
     const EACH: usize = 200;
     let queues = Vec::from_iter((0..queues).map(|_| unique()));
     let far = connect(Broker::shared(Kind::Classic)).await;
@@ -41,18 +64,24 @@ async fn cross_despite(queues: usize, error: &str, mishap: impl FnMut(&Frame) ->
         send(&far, queue, numbers(0..EACH)).await;
     }
 
-    let link = format!("url = 'tcp://{}?wireFormat.cacheEnabled=false'", relay(mishap));
+    let plain = "wireFormat.cacheEnabled=false&wireFormat.stackTraceEnabled=false";
+    let link = format!("url = 'tcp://{}?{plain}'", relay(mishap));
     let near = Near::start(&config("upstream", &link, "queue", &format!("include = {queues:?}\ndrain = true")));
     near.await_link(|link| link["last_error"]["cause"].as_str().is_some_and(|cause| cause.contains(error)));
-    near.await_moved((queues.len() * EACH) as u64);
+
+    let (local, mut missing) = (near.connect().await, 0);
+    for queue in &queues {
+        send(&far, queue, ["end"]).await;
+        let texts = texts_until_end(&mut local.consumer(queue).await.unwrap()).await;
+        assert!(texts.iter().map(|text| text.parse::<usize>().unwrap()).is_sorted_by(|a, b| a < b), "{texts:?}");
+        missing += EACH - texts.len();
+    }
     assert!(near.broker.reload(""));
     near.await_link(serde_json::Value::is_null);
-
-    let local = near.connect().await;
     for queue in &queues {
-        assert_eq!(empty(&local, queue).await, Vec::from_iter(numbers(0..EACH)));
         assert_eq!(empty(&far, queue).await, NOTHING);
     }
+    missing
 }
 
 fn relay(mishap: impl FnMut(&Frame) -> Option<Vec<Frame>> + Send + 'static) -> SocketAddr {
@@ -61,18 +90,18 @@ fn relay(mishap: impl FnMut(&Frame) -> Option<Vec<Frame>> + Send + 'static) -> S
     thread::spawn(move || {
         for link in listener.incoming().flatten() {
             let classic = TcpStream::connect(Broker::shared(Kind::Classic).address()).unwrap();
-            let [mut from, mut to] = [&classic, &link].map(|stream| stream.try_clone().unwrap());
-            thread::spawn(move || io::copy(&mut from, &mut to));
+            let [from, to] = [&classic, &link].map(|stream| stream.try_clone().unwrap());
+            let overtaken = |frame: &Frame| matches!(frame.command, Command::ConnectionError(_)).then(Vec::new);
+            thread::spawn(move || forward(&from, &to, overtaken));
             let mishap = mishap.clone();
             thread::spawn(move || {
-                let edit = |frame: Frame| {
+                let edit = |frame: &Frame| {
                     // Classic 6.3 would refuse one for a removed consumer, and so give the mishap away.
                     if matches!(frame.command, Command::ConsumerControl(_)) {
-                        return Vec::new();
+                        return Some(Vec::new());
                     }
                     let mut mishap = mishap.lock();
-                    let instead = mishap.as_mut().and_then(|mishap| mishap(&frame));
-                    instead.inspect(|_| *mishap = None).unwrap_or_else(|| vec![frame])
+                    mishap.as_mut().and_then(|mishap| mishap(frame)).inspect(|_| *mishap = None)
                 };
                 forward(&link, &classic, edit).ok();
                 classic.shutdown(Shutdown::Both).ok();
@@ -82,8 +111,8 @@ fn relay(mishap: impl FnMut(&Frame) -> Option<Vec<Frame>> + Send + 'static) -> S
     address
 }
 
-/// Classic accepts all that a link offers, so the offer alone gives the format.
-fn forward(mut from: &TcpStream, mut to: &TcpStream, edit: impl Fn(Frame) -> Vec<Frame>) -> io::Result<()> {
+/// Both ends offer the same but for the cache and stack traces, which the link refuses. So either offer gives the format.
+fn forward(mut from: &TcpStream, mut to: &TcpStream, edit: impl Fn(&Frame) -> Option<Vec<Frame>>) -> io::Result<()> {
     let mut format = Format::HANDSHAKE;
     loop {
         let mut prefix = [0; 4];
@@ -95,9 +124,12 @@ fn forward(mut from: &TcpStream, mut to: &TcpStream, edit: impl Fn(Frame) -> Vec
         let (mut encoder, mut output) = (Encoder::new(format), Output::new());
         if let Command::WireFormatInfo(offer) = &frame.command {
             let offer = Options::try_from(offer).unwrap();
-            format = offer.negotiate(&offer);
+            format = offer.negotiate(&Options { cache_size: None, stack_traces: false, ..offer.clone() });
         }
-        edit(frame).iter().for_each(|frame| encoder.encode(frame, &mut output).unwrap());
-        to.write_all(&output.copy_to_bytes(output.remaining()))?;
+        if let Some(frames) = edit(&frame) {
+            frames.iter().for_each(|frame| encoder.encode(frame, &mut output).unwrap());
+            bytes = output.copy_to_bytes(output.remaining()).into();
+        }
+        to.write_all(&bytes)?;
     }
 }

@@ -172,6 +172,7 @@ impl Channel {
         let taken = Vec::from_iter(flow.held.drain(..count));
         flow.unsettled += 1;
         flow.pace.note_cut(count as u64, horizon, now);
+        self.note_lag(id, taken[0].message.arrival);
         self.acknowledge(number, id, [taken[0].message.id.clone(), taken[count - 1].message.id.clone()], count);
 
         let mut share = Share { flow: id, messages: count as u64, counts: Counts::default(), imports: Vec::new() };
@@ -273,9 +274,12 @@ impl Channel {
         if !is_classic || destination.kind != DestinationKind::Queue {
             return self.request(ack, Purpose::Work(number, Some(id)));
         }
-        // Asked for a reply, Classic syncs for each of a queue's messages. It also ignores the acknowledgement of a
-        // consumer that it has removed, and prepares the rest of the branch. A pull does nothing, but fails in that case.
-        self.tell(ack);
+        // Asked for a reply, Classic syncs for each of a queue's messages. But without one it prepares the rest of the
+        // branch even if the acknowledgement has failed: `rollbackOnlyOnAsyncException` does not reach XA. So two
+        // requests follow that change nothing. One fails if it does not know the range, and one if not the consumer.
+        batch.awaited += 1;
+        self.tell(ack.clone());
+        self.request(MessageAck { kind: wire::AckKind::Redelivered, ..ack }, Purpose::Work(number, Some(id)));
         let pull = MessagePull { consumer_id, destination: Some(destination), timeout: -1, ..MessagePull::default() };
         self.request(pull, Purpose::Work(number, Some(id)));
     }
