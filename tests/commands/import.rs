@@ -112,6 +112,16 @@ fn users_of_jaas_files_log_in_with_their_odd_names_and_passwords() {
 }
 
 #[test]
+fn a_map_that_grants_nothing_lets_nobody_send() {
+    let toml = import(&format!(
+        "<broker>{LISTENER}<plugins><simpleAuthenticationPlugin anonymousAccessAllowed='true'/>\
+         <authorizationPlugin><map><authorizationMap/></map></authorizationPlugin></plugins></broker>"
+    ));
+    let broker = serve(&toml.succeeded());
+    towline(&["send", &broker.url(), "orders", "hello"]).failed(1, &["orders"]);
+}
+
+#[test]
 fn a_tls_listener_asks_for_the_same_certificates() {
     let (certificates, password) = (Certificates::generate(), Certificates::STORE_PASSWORD);
     let (folder, port) = (certificates.folder().display(), Port::reserve());

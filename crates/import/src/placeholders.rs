@@ -12,7 +12,7 @@ const MAX_REPLACED_BYTES: usize = 16 << 20;
 pub struct Variables {
     /// Java's system properties. They beat all others.
     pub defined: HashMap<String, String>,
-    /// The environment, which is asked last.
+    /// The environment, which is asked last unless the file says otherwise.
     pub environment: HashMap<String, String>,
 }
 
@@ -21,6 +21,9 @@ pub(crate) struct Placeholders {
     pub(crate) variables: Variables,
     /// From properties files. They may hold placeholders in turn.
     pub(crate) properties: HashMap<String, String>,
+    pub(crate) files_read: usize,
+    /// Whether the environment beats the properties.
+    pub(crate) prefers_environment: bool,
     /// Why some properties are not known. Any name could be among them, so neither a default nor a variable will do.
     pub(crate) gap: Option<String>,
     /// Spring leaves `${` alone unless a bean is there to replace it.
@@ -61,7 +64,8 @@ impl Placeholders {
     fn value(&self, placeholder: &str, depth: usize) -> Result<String, String> {
         let whole = self.replace_within(placeholder, depth)?;
         let (name, default) = whole.split_once(':').map_or((&*whole, None), |(name, default)| (name, Some(default)));
-        if let Some(value) = self.variables.defined.get(name) {
+        let variable = self.variables.environment.get(name);
+        if let Some(value) = self.variables.defined.get(name).or(variable.filter(|_| self.prefers_environment)) {
             return self.spend(value).map(Into::into);
         }
         if self.keeps_unknown {
@@ -73,7 +77,7 @@ impl Placeholders {
         if let Some(value) = self.properties.get(name) {
             return self.replace_within(value, depth);
         }
-        let value = self.variables.environment.get(name).map(String::as_str).or(default);
+        let value = variable.map(String::as_str).or(default);
         self.spend(value.ok_or_else(|| format!("${{{name}}} has no value; give it with -D {name}=VALUE"))?)
             .map(Into::into)
     }

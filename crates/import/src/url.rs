@@ -23,7 +23,7 @@ impl<'a> Url<'a> {
         let (base, query) = text.trim().split_once('?').unwrap_or((text.trim(), ""));
         let parts = base.split_once("://").filter(|(_, rest)| !rest.contains('@'));
         let (scheme, rest) =
-            setting.check(parts.ok_or("give a URL such as tcp://host:61616, with no login before the host"))?;
+            setting.check(parts.ok_or("give a URL as scheme://host:port, with no login before the host"))?;
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let options = form_urlencoded::parse(query.as_bytes()).map(|(name, value)| UrlOption {
             item: setting.part(format_args!("option {}", name.trim())),

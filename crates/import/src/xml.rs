@@ -13,6 +13,8 @@ use crate::placeholders::{Placeholders, Variables};
 use crate::report::{Place, Report, Setting, Verdict};
 
 const MAX_NESTING: usize = 64;
+/// The parser holds each attribute of an element against each other one.
+const MAX_ATTRIBUTES: usize = 1000;
 const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 const UNKNOWN: &str = "the import does not know this setting here, so it cannot rule out that security depends on it";
 
@@ -26,6 +28,9 @@ pub(crate) fn is_among(name: &str, names: &str) -> bool {
 pub(crate) fn parse<'a>(file: &Path, text: &'a str) -> Result<Document<'a>, Unreadable> {
     let line_at = |offset: usize| text[..offset].matches('\n').count() + 1;
     let broken = |line: usize, cause: &dyn Display| Unreadable(format!("{}:{line}: {cause}", file.display()));
+    if let Some(offset) = crowded_tag(text) {
+        return Err(broken(line_at(offset), &format_args!("an element has over {MAX_ATTRIBUTES} attributes")));
+    }
     let document = Document::parse(text).map_err(|error| match error {
         Error::DtdDetected => {
             let line = line_at(text.find("<!DOCTYPE").unwrap_or(0));
@@ -45,6 +50,15 @@ pub(crate) fn parse<'a>(file: &Path, text: &'a str) -> Result<Document<'a>, Unre
         Some(node) => Err(broken(line_at(node.range().start), &format_args!("elements nest over {MAX_NESTING} deep"))),
         None => Ok(document),
     }
+}
+
+/// Where a tag with too many attributes starts. No value can hold a `<`, so a tag lies between two of them.
+fn crowded_tag(text: &str) -> Option<usize> {
+    text.match_indices('<').map(|(offset, _)| offset).find(|&offset| {
+        let tag = text[offset + 1..].split('<').next().unwrap_or_default();
+        let mut values = tag.split('=').skip(1).filter(|after| after.trim_start().starts_with(['"', '\'']));
+        values.nth(MAX_ATTRIBUTES).is_some()
+    })
 }
 
 /// A parsed file.

@@ -95,7 +95,13 @@ fn read(plugin: Element) -> Vec<Grant> {
 
 fn grant(entry: Element, patterns: Vec<Destination>) -> Grant {
     check_group_class(entry);
-    Grant { entry, patterns, holders: RIGHTS.map(|right| accounts::names(&entry.identity(right).unwrap_or_default())) }
+    let holders = RIGHTS.map(|right| accounts::names(&entry.identity(right).unwrap_or_default()));
+    let [read, write, admin] = &holders;
+    let all_may_create = admin.contains(EVERYONE) || read.union(write).all(|group| admin.contains(group));
+    if !all_may_create && patterns.iter().any(|pattern| pattern.kind == DestinationKind::Topic) {
+        entry.part("first use").unsupported("whoever may read or write a topic can be its first user, without admin");
+    }
+    Grant { entry, patterns, holders }
 }
 
 fn check_group_class(element: Element) {

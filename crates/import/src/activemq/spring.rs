@@ -5,7 +5,9 @@ use std::path::{self, Path, PathBuf};
 use crate::properties;
 use crate::report::Setting;
 use crate::report::Verdict::{Ignored, Refused, Unsupported};
-use crate::xml::Element;
+use crate::xml::{Attribute, Element};
+
+const MAX_PROPERTIES_FILES: usize = 100;
 
 /// Finds the broker, and prepares the placeholders for it.
 pub(super) fn broker(root: Element) -> Option<Element> {
@@ -102,8 +104,9 @@ fn read_configurer(configurer: Element) {
         locations.split(',').for_each(|location| load(configurer, location, &attribute));
     }
     for property in configurer.named("property") {
-        match property.identity("name").as_deref() {
-            Some("location" | "locations") => {
+        let value = property.attribute("value").map(Attribute::raw);
+        match (property.identity("name").as_deref(), value) {
+            (Some("location" | "locations"), _) => {
                 property.opened();
                 if let Some((location, attribute)) = property.text("value") {
                     load(configurer, &location, &attribute);
@@ -113,7 +116,14 @@ fn read_configurer(configurer: Element) {
                     value.content().inspect(|location| load(configurer, location, &value));
                 }
             }
-            Some("ignoreResourceNotFound" | "ignoreUnresolvablePlaceholders") => {
+            (Some("systemPropertiesModeName"), Some("SYSTEM_PROPERTIES_MODE_OVERRIDE")) => {
+                property.identity("value");
+                property.mapped("the environment beats the properties files");
+                configurer.source.placeholders.borrow_mut().prefers_environment = true;
+            }
+            (Some("systemPropertiesModeName"), Some("SYSTEM_PROPERTIES_MODE_FALLBACK"))
+            | (Some("searchSystemEnvironment"), Some("true")) => property.ignored("it is the default"),
+            (Some("ignoreResourceNotFound" | "ignoreUnresolvablePlaceholders"), _) => {
                 property.ignored("a placeholder that is needed and has no value always fails the import");
             }
             _ => property.refused("it may change what placeholders stand for; remove it, and give them with -D"),
@@ -123,10 +133,14 @@ fn read_configurer(configurer: Element) {
 
 /// A file that is missing fails the import only if a placeholder could come from it.
 fn load<'a>(configurer: Element, location: &str, setting: &impl Setting<'a>) {
+    if configurer.source.placeholders.borrow().files_read == MAX_PROPERTIES_FILES {
+        return setting.refused(format_args!("placeholders may come from {MAX_PROPERTIES_FILES} files"));
+    }
     let read = resource(configurer, location).and_then(|path| {
         properties::read(&path).map(|properties| (path, properties)).map_err(|error| error.to_string())
     });
     let mut placeholders = configurer.source.placeholders.borrow_mut();
+    placeholders.files_read += 1;
     match read {
         Ok((path, properties)) => {
             setting.mapped(format_args!("placeholders are read from {}", path.display()));

@@ -86,9 +86,10 @@ fn postgres_url(bean: Element) -> Option<String> {
     };
     let used = |names| take(names).inspect(|(_, property)| property.mapped(IN_URL)).map(|(value, _)| value);
     let mut url = if let Some((text, property)) = take("url jdbcUrl URL") {
-        let text = text.trim().strip_prefix("jdbc:").filter(|text| text.starts_with("postgresql:"))?;
+        let rest = text.trim().strip_prefix("jdbc:postgresql:")?;
+        let host = if rest.starts_with("//") { "" } else { "//localhost/" };
         property.mapped(IN_URL);
-        Url::parse(text, &property)?
+        Url::parse(&format!("postgresql:{host}{}", if rest == "/" { "" } else { rest }), &property)?
     } else {
         bean.attribute("class").filter(|class| class.raw().starts_with("org.postgresql."))?;
         let (host, port) = (used("serverName"), used("portNumber").filter(|port| port != "0"));

@@ -60,6 +60,7 @@ fn a_postgresql_data_source_becomes_the_store() {
     let outcome = with("jdbc:postgresql://db:5433/mq?ssl=true");
     outcome.gives("store = 'postgres://db:5433/mq?user=mq&password=p%40ss%20%26&sslmode=verify-full'");
     assert!(!outcome.report.concat().contains("p%40ss"));
+    with("jdbc:postgresql:mq").gives("store = 'postgres://localhost/mq?user=mq&password=p%40ss%20%26'");
     with("jdbc:postgresql://db/mq?sslfactory=Mine").refuses("option sslfactory");
     with("jdbc:mysql://db/mq").lacks("store").says("unsupported <jdbcPersistenceAdapter>");
 }

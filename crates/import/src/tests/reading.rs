@@ -36,6 +36,7 @@ fn each_element_has_its_line_in_the_report() {
 #[test]
 fn what_is_not_sound_xml_is_refused_with_its_line() {
     let deep = format!("<beans>\n{}{}</beans>", "<a>".repeat(100_000), "</a>".repeat(100_000));
+    let wide = format!("<beans>\n<a{}/></beans>", String::from_iter((0..1001).map(|n| format!(" a{n} = '>'"))));
     for (xml, expected) in [
         (&b"<beans>\n<broker>\n</beans>"[..], "a.xml:3: broken XML: expected 'broker'"),
         (b"<beans>\r\n<broker>\r\n", "a.xml:2: broken XML: the file ends"),
@@ -45,6 +46,7 @@ fn what_is_not_sound_xml_is_refused_with_its_line() {
         (b"\xff\xfe<\0a\0/\0>\0", "UTF-16"),
         (b"", "a.xml:1: broken XML"),
         (deep.as_bytes(), "a.xml:2: elements nest over 64 deep"),
+        (wide.as_bytes(), "a.xml:2: an element has over 1000 attributes"),
         (&vec![b' '; (4 << 20) + 1], "over the limit of 4 MiB"),
     ] {
         let error = import_files(&[("a.xml", xml)], &[]).unwrap_err();
@@ -69,6 +71,22 @@ fn placeholders_are_found_in_springs_order() {
     named("${c}", properties, &[]).refuses("${c} has no value");
     named("#{1 + 1}", properties, &[]).refuses("Spring expression");
     broker("brokerName='${a}'", "").gives("name = '$${a}'");
+}
+
+#[test]
+fn a_configurer_can_put_the_environment_first() {
+    let with = |properties: &str| {
+        let configurer = CONFIGURER.replace("</bean>", &format!("{properties}</bean>"));
+        let xml = format!("<beans>{configurer}<broker brokerName='${{FROM_ENV}}'>{LISTENER}</broker></beans>");
+        import_files(&[("a.xml", xml.as_str()), ("p.properties", "FROM_ENV=file")], &[]).unwrap()
+    };
+    let mode = |mode| format!("<property name='systemPropertiesModeName' value='SYSTEM_PROPERTIES_MODE_{mode}'/>");
+    with(&mode("OVERRIDE")).gives("name = 'env'");
+    with(&mode("FALLBACK")).gives("name = 'file'");
+    with(&mode("NEVER")).refuses("what placeholders stand for");
+    with("<property name='searchSystemEnvironment' value='true'/>").gives("name = 'file'");
+    with("<property name='searchSystemEnvironment' value='false'/>").refuses("what placeholders stand for");
+    with(&"<property name='location' value='p.properties'/>".repeat(100)).refuses("from 100 files");
 }
 
 #[test]

@@ -60,6 +60,19 @@ fn users_groups_and_rights_are_kept() {
 }
 
 #[test]
+fn the_report_says_where_a_topic_no_longer_needs_an_admin() {
+    for (attributes, differs) in [
+        ("topic='a' write='staff' admin='others'", true),
+        ("topic='a' read='staff' admin='staff,others'", false),
+        ("topic='a' read='staff' admin='*'", false),
+        ("queue='a' read='staff'", false),
+    ] {
+        let report = rights("", &entries(&format!("<authorizationEntry {attributes}/>"))).report.concat();
+        assert_eq!(report.contains("unsupported <authorizationEntry> first use"), differs, "{attributes}");
+    }
+}
+
+#[test]
 fn a_map_that_grants_nothing_still_denies_everything() {
     rights("", "").gives("grant = []");
     rights("", &entries("<authorizationEntry tempQueue='true' read='*'/>")).gives("grant = []");
