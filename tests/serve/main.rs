@@ -14,3 +14,4 @@ mod settings;
 mod standby;
 mod start_up;
 mod tls;
+mod tools;

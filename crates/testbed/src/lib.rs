@@ -6,6 +6,7 @@
 //! | [`Api`] | A client of Towline's HTTP API |
 //! | [`ZooKeeper`] | Debian's ZooKeeper, which can be killed, restarted and made to expire sessions |
 //! | [`Postgres`] | Debian's PostgreSQL, which can be crashed and restarted |
+//! | [`Prometheus`] | Debian's Prometheus |
 //! | [`Certificates`] | A certificate authority with a server's and a client's certificate |
 //! | [`Proxy`] | A network that delays, cuts, black-holes or loses replies |
 //! | [`Port`] | A port that refuses connections |
@@ -45,6 +46,7 @@ mod port;
 mod postgres;
 mod process;
 mod programs;
+mod prometheus;
 mod proxy;
 mod sockets;
 mod zookeeper;
@@ -56,6 +58,7 @@ pub use broker::{Broker, Builder, Kind};
 pub use certificates::Certificates;
 pub use port::Port;
 pub use postgres::Postgres;
+pub use prometheus::Prometheus;
 pub use proxy::{Proxy, Traffic};
 pub use zookeeper::ZooKeeper;
 

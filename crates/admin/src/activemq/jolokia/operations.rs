@@ -143,11 +143,11 @@ impl Invocation {
                 let work = visit.operator.set_paused(queue, operation == "pause");
                 return visit.change(operation, queue, work).await.map(|()| Value::Null);
             }
-            "purge" => ("purge", Action::Remove),
+            "removeMessage" => ("delete-message", Action::Remove),
             "retryMessage" | "retryMessages" => ("retry", Action::Retry),
             "moveMessageTo" | "moveMatchingMessagesTo" => ("move", Action::MoveTo(elsewhere()?)),
             "copyMessageTo" | "copyMatchingMessagesTo" => ("copy", Action::CopyTo(elsewhere()?)),
-            _ => ("delete-messages", Action::Remove),
+            _ => ("purge", Action::Remove),
         };
         let mut target = queue.to_string();
         if let Action::MoveTo(other) | Action::CopyTo(other) = &action {

@@ -100,7 +100,7 @@ pub(super) fn header_value(text: &str) -> HeaderValue {
             _ => value.push(character),
         }
     }
-    HeaderValue::try_from(value).expect("only control characters are unfit for a header")
+    HeaderValue::from_bytes(value.as_bytes()).expect("only control characters are unfit for a header")
 }
 
 fn text(value: &Value<'_>) -> String {
