@@ -1,5 +1,7 @@
 //! Links that serve another Towline's demand.
 
+use std::time::Duration;
+
 use towline_client::{AckMode, ConnectOptions, ConsumerOptions, Message};
 use towline_testbed::{Broker, Proxy};
 
@@ -51,6 +53,21 @@ async fn a_downstream_shares_an_equal_upstreams_connection_and_keeps_topics_whil
     near.reload(&federation(&[link("upstream", "in", &proxy.url())]));
     near.await_links(|links| links.len() == 1);
     assert_eq!((proxy.connections(), near.subscriptions()), (connections, 0));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_downstream_that_leaves_a_shared_connection_keeps_its_order() {
+    let far = Site::start(OPEN_TO_DOWNSTREAMS);
+    let slow = Proxy::with_delay(far.broker.address(), Duration::from_millis(150));
+    let config = |url: &str| federation(&[link("upstream", "in", &slow.url()), link("downstream", "out", url)]);
+    let near = Site::start(&config(&slow.url()));
+    send(&near.connect().await, "q.a", numbers(0..5000)).await;
+    let mut consumer = far.connect().await.consumer("q.a").await.unwrap();
+    let mut all = texts(&mut consumer, 100).await;
+    near.reload(&config(&far.url()));
+    all.extend(texts(&mut consumer, 4900).await);
+    assert_eq!(all, counted(0..5000));
+    assert_eq!(slow.connections(), 1);
 }
 
 /// CVE-2026-27446.

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use towline_client::{ConnectOptions, ConsumerOptions};
+use towline_client::{ConnectOptions, ConsumerOptions, Message};
 use towline_testbed::{Broker, Proxy};
 
 use crate::site::*;
@@ -10,6 +10,18 @@ use crate::site::*;
 fn grants(patterns: &[&str]) -> String {
     let grant = |pattern| format!("[[grant]]\ndestination = '{pattern}'\nread = ['*']\nwrite = ['*']\nadmin = ['*']\n");
     patterns.iter().map(grant).collect()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_refused_login_backs_off_until_it_is_admitted() {
+    let far = Site::start(&format!("[[user]]\nname = 'ann'\npassword-hash = '{}'\n", Broker::hash("secret")));
+    let (proxy, began) = (Proxy::start(far.broker.address()), Instant::now());
+    let near = Site::start(&federation(&[link("upstream", "far", &proxy.url())]));
+    assert_eq!(near.await_error("far", "login was refused")["state"], "connecting");
+    proxy.await_connections(9);
+    assert!(began.elapsed().as_millis() > 500, "{:?}", began.elapsed());
+    far.reload("");
+    near.await_demand("far", &[]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -39,6 +51,45 @@ async fn a_missing_right_to_write_holds_up_that_queue_alone_and_loses_nothing() 
     let there = far.connect().await;
     assert_eq!(empty(&there, "q.open").await, counted(0..100));
     assert_eq!(empty(&there, "q.shut").await, counted(0..100));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_full_queue_there_holds_up_no_other_and_loses_nothing() {
+    let check = async |when_full, cause| {
+        let far = Site::start(&format!(
+            "[[policy]]\ndestination = 'q.full'\nstore-limit = '1MiB'\nwhen-full = '{when_full}'"
+        ));
+        let near = Site::start(&federation(&[link("push", "far", &far.url())]));
+        let (there, here) = (far.connect().await, near.connect().await);
+        send(&there, "q.full", ["x".repeat(2 << 20)]).await;
+        send(&here, "q.full,q.free", numbers(0..100)).await;
+        near.await_error("far", cause);
+        assert_eq!(texts(&mut there.consumer("q.free").await.unwrap(), 100).await, counted(0..100));
+        let connections = near.await_count("far", "moved", 100)["connections"].as_u64().unwrap();
+        assert!(connections < 10, "{connections}");
+
+        assert_eq!(texts(&mut there.consumer("q.full").await.unwrap(), 101).await[1..], counted(0..100));
+        near.await_count("far", "moved", 200);
+    };
+    check("fail", "is at its store limit").await;
+    check("block", "has no room").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_downstream_to_a_full_broker_lets_the_upstream_on_its_connection_make_room() {
+    let far = Site::start(&format!("store-limit = '1MiB'\n{OPEN_TO_DOWNSTREAMS}"));
+    let near = Site::start(&federation(&[upstream("in", &far), link("downstream", "out", &far.url())]));
+    let (there, here) = (far.connect_as("app").await, near.connect().await);
+    let mut subscriber = consume(&there, "topic://t.a", ConsumerOptions::new().durable("all")).await;
+    near.await_demand("out", &["topic://t.a"]);
+    send(&there, "q.a", numbers(0..100).map(|n| Message::from(n).with_property("padding", &*"x".repeat(20_000)))).await;
+    far.broker.await_log("the store has reached its limit");
+    send(&here, "topic://t.a", ["news", "end"]).await;
+    near.await_link("out", |link| link["batches_in_doubt"] != 0);
+
+    assert_eq!(texts(&mut here.consumer("q.a").await.unwrap(), 100).await, counted(0..100));
+    assert_eq!(texts_until_end(&mut subscriber).await, ["news"]);
+    near.await_count("out", "moved", 2);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,5 +1,7 @@
 //! Each kind of change to the config file, beside a link that it does not touch.
 
+use std::time::Duration;
+
 use towline_client::{ConnectOptions, Connection, Consumer, ConsumerOptions, Message, Value};
 use towline_testbed::{Broker, Proxy};
 
@@ -191,4 +193,51 @@ async fn a_file_with_any_mistake_changes_nothing() {
     rig.near.broker.await_log("each message would arrive twice");
     assert_eq!(rig.pass("q.a").await.property("stamp"), Some(Value::from("old")));
     rig.finish(1).await;
+}
+
+/// New URLs part a downstream from its upstream's connection, and a stop lets it join again.
+#[tokio::test(flavor = "multi_thread")]
+async fn no_order_of_reloads_and_stops_loses_or_repeats_a_message() {
+    let far = Site::start(OPEN_TO_DOWNSTREAMS);
+    let proxies = [1, 5].map(|delay| Proxy::with_delay(far.broker.address(), Duration::from_millis(delay)));
+    let config = |inward: usize, outward: usize, priority: i8| {
+        let links =
+            [link("upstream", "in", &proxies[inward].url()), link("downstream", "out", &proxies[outward].url())];
+        federation_with(&links, &format!("priority = {priority}"), "")
+    };
+    let near = Site::start(&config(0, 0, -5));
+    let (there, here) = (far.connect().await, near.connect().await);
+    let routes = [
+        (&there, "q.in", &here),
+        (&there, "topic://t.in", &here),
+        (&here, "q.out", &there),
+        (&here, "topic://t.out", &there),
+    ];
+    let mut consumers = Vec::new();
+    for (_, destination, to) in routes {
+        consumers.push(to.consumer(destination).await.unwrap());
+    }
+    near.await_demand("in", &["queue://q.in", "topic://t.in"]);
+    near.await_demand("out", &["queue://q.out", "topic://t.out"]);
+
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..30 {
+        for (from, destination, _) in routes {
+            send(from, destination, numbers(round * 30..(round + 1) * 30)).await;
+        }
+        match random.u8(..5) {
+            0 => ["stop", "start"]
+                .iter()
+                .for_each(|verb| drop(near.broker.api().post(&format!("{STATUS}/sites/{verb}")))),
+            _ => near.reload(&config(random.usize(..2), random.usize(..2), random.i8(-6..-4))),
+        }
+    }
+    for ((from, destination, _), consumer) in routes.into_iter().zip(&mut consumers) {
+        send(from, destination, ["end"]).await;
+        assert_eq!(texts_until_end(consumer).await, counted(0..900), "{destination}");
+    }
+    near.reload("");
+    near.await_links(<[_]>::is_empty);
+    proxies.iter().for_each(Proxy::await_disconnection);
+    assert_eq!((far.subscriptions(), near.subscriptions()), (0, 0));
 }

@@ -1,6 +1,6 @@
 //! The shapes that the manual describes.
 
-use towline_client::Message;
+use towline_client::{ConsumerOptions, Message};
 
 use crate::site::*;
 
@@ -14,6 +14,17 @@ fn network(size: usize, links: &[(usize, usize)], max_hops: usize) -> Vec<Site> 
             site.reload(&federation_with(&upstreams, "", &format!("max-hops = {max_hops}")));
         }
     }
+    sites
+}
+
+/// Three spokes, and second among them the hub, which has all the links.
+fn hub_and_spokes() -> Vec<Site> {
+    let mut sites = Vec::from_iter((0..3).map(|_| Site::start(OPEN_TO_DOWNSTREAMS)));
+    let links = sites.iter().enumerate().flat_map(|(index, spoke)| {
+        ["upstream", "downstream"].map(|role| link(role, &format!("{role}{index}"), &spoke.url()))
+    });
+    let hub = Site::start(&federation_with(&Vec::from_iter(links), "", "max-hops = 2"));
+    sites.insert(1, hub);
     sites
 }
 
@@ -89,12 +100,7 @@ async fn a_full_mesh_with_hops_to_spare_delivers_each_message_once() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_hub_with_spokes_delivers_each_message_once() {
-    let mut sites = Vec::from_iter((0..3).map(|_| Site::start(OPEN_TO_DOWNSTREAMS)));
-    let links = sites.iter().enumerate().flat_map(|(index, spoke)| {
-        ["upstream", "downstream"].map(|role| link(role, &format!("{role}{index}"), &spoke.url()))
-    });
-    sites.push(Site::start(&federation_with(&Vec::from_iter(links), "", "max-hops = 2")));
-    check_topic(&sites).await;
+    check_topic(&hub_and_spokes()).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -111,13 +117,42 @@ async fn a_topic_goes_no_further_than_its_hops() {
     assert_eq!(texts_until_end(&mut last).await, NOTHING);
 }
 
+/// The links' subscriptions outlive their brokers, and so must the paths that keep them from wanting each other.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_ring_that_restarts_keeps_its_messages_and_still_comes_to_rest() {
+    let sites = network(4, &RING, 16);
+    let subscribe = async |connection| consume(connection, "topic://t.a", ConsumerOptions::new().durable("all")).await;
+    let (first, last) = (sites[0].connect_as("app").await, sites[3].connect_as("app").await);
+    let _subscribers = (subscribe(&first).await, subscribe(&last).await);
+    for (index, site) in sites.iter().enumerate() {
+        site.await_demand(&RING[(index + 3) % 4].0.to_string(), &["topic://t.a"]);
+    }
+    sites.iter().for_each(|site| site.broker.kill());
+    sites[..3].iter().for_each(|site| site.broker.restart());
+    let first = sites[0].connect_as("app").await;
+    send(&first, "topic://t.a", numbers(0..100).chain(["end".into()])).await;
+    sites[2].await_count("1", "moved", 101);
+
+    sites[3].broker.restart();
+    let last = sites[3].connect_as("app").await;
+    for connection in [&last, &first] {
+        let mut subscriber = subscribe(connection).await;
+        assert_eq!(texts_until_end(&mut subscriber).await, counted(0..100));
+        subscriber.close().await.unwrap();
+        connection.unsubscribe("all").await.unwrap();
+    }
+    await_rest(&sites);
+    assert_eq!(Vec::from_iter(sites.iter().map(Site::subscriptions)), [0; 4]);
+}
+
 /// From the first site to a consumer on the last, with replies. Then the consumer leaves, and all must come to rest.
 async fn check_queue(sites: &[Site]) {
     let (first, last) = (sites[0].connect().await, sites[sites.len() - 1].connect().await);
     let mut consumer = last.consumer("q.a").await.unwrap();
-    let wanted_everywhere =
-        |site: &Site| site.await_links(|links| links.iter().any(|it| open_demand(it).is_some_and(|it| !it.is_empty())));
-    sites[1..].iter().for_each(|site| drop(wanted_everywhere(site)));
+    let has_demand = |link: &serde_json::Value| open_demand(link).is_some_and(|demand| !demand.is_empty());
+    for site in &sites[1..] {
+        site.await_links(|links| links.is_empty() || links.iter().any(has_demand));
+    }
     let replies = first.temporary_queue().await.unwrap();
     let mut inbox = first.consumer(&replies).await.unwrap();
     send(&first, "q.a", [Message::from("ping").with_reply_to(&replies)]).await;
@@ -139,6 +174,11 @@ async fn check_queue(sites: &[Site]) {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_chain_delivers_a_queue_and_comes_to_rest() {
     check_queue(&network(3, &[(0, 1), (1, 2)], 1)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hub_delivers_a_queue_from_spoke_to_spoke() {
+    check_queue(&hub_and_spokes()).await;
 }
 
 /// ARTEMIS-2531, -5339 and -5368.

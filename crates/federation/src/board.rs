@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::sync::Weak;
 
 use towline_broker::Broker;
 use towline_message::Destination;
@@ -12,6 +13,8 @@ use crate::{Counts, DemandStatus, Fault, Lag, Link, LinkState, LinkStatus};
 #[derive(Default)]
 pub(crate) struct Board {
     pub(crate) channels: BTreeMap<ChannelKey, Report>,
+    /// Lives while a channel is in charge of a downstream link.
+    pub(crate) charge: Weak<()>,
     pub(crate) peer: Option<String>,
     pub(crate) connections: u64,
     pub(crate) counts: Counts,

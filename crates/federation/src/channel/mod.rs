@@ -1,9 +1,11 @@
 //! One connection to another broker, and one client of this broker, as a state machine that is given frames and the time.
 
 mod batch;
+mod charge;
 mod consumers;
 mod cut;
 mod flow;
+mod holdups;
 mod inbound;
 mod local;
 mod marks;
@@ -27,7 +29,9 @@ use towline_message::Text;
 use towline_openwire::Frame;
 
 use self::batch::Batches;
+use self::charge::Charges;
 use self::flow::Flows;
+use self::holdups::Holdup;
 pub(crate) use self::local::Bell;
 use self::local::Local;
 use self::marks::Marks;
@@ -62,10 +66,12 @@ pub(crate) struct Channel {
     local: Local,
     visit: Option<Visit>,
     marks: Marks,
+    charges: Charges,
     subscribed: Subscribed,
     flows: Flows,
     stalls: Stalls,
     batches: Batches,
+    holdup: Option<Holdup>,
     mirrors: Mirrors,
     transformer: Transformer,
     frames: VecDeque<Frame>,
@@ -84,6 +90,7 @@ impl Channel {
         let local = Local::connect(&context.broker, &key).await;
         let mut channel = Self {
             marks: Marks::load(&context.broker, &key),
+            charges: Charges::new(),
             subscribed: Subscribed::default(),
             mirrors: Mirrors::default(),
             context,
@@ -95,6 +102,7 @@ impl Channel {
             flows: Flows::default(),
             stalls: Stalls::new(),
             batches: Batches::default(),
+            holdup: None,
             transformer: Transformer::default(),
             frames: VecDeque::new(),
             signal: None,
@@ -137,6 +145,7 @@ impl Channel {
             self.plan(now);
         }
         self.tend_flows(now);
+        self.rest_refused_senders(now);
         self.store_batches(now);
         self.cut_batches(now);
         self.leave_if_done(now);
@@ -193,6 +202,8 @@ impl Channel {
 
     fn tick(&mut self, now: Instant) {
         self.watch_visit(now);
+        self.watch_holdup(now);
+        self.review_charges();
         self.expire_mirrors(now);
         self.shrink_idle_windows(now);
         self.give_back_surplus(now);

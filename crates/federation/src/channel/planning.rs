@@ -54,6 +54,10 @@ impl Channel {
         for leg in self.orders.legs.clone() {
             let direction = if leg.key.role == Role::Upstream { Direction::In } else { Direction::Out };
             let key = |source| FlowKey { link: leg.key.clone(), direction, source };
+            if !self.take_charge(&leg) {
+                undecided.insert(leg.key);
+                continue;
+            }
             self.load_subscriptions(&leg.key);
             let Some(plan) = self.plan_leg(&leg, now) else {
                 undecided.insert(leg.key);
@@ -189,6 +193,6 @@ impl Channel {
     }
 }
 
-fn is_resting(flow: &Flow, now: Instant) -> bool {
+pub(super) fn is_resting(flow: &Flow, now: Instant) -> bool {
     flow.retry_at.is_some_and(|time| time > now)
 }
