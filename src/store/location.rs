@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use towline_postgres::PostgresUrl;
+use towline_postgres::{DamagedRow, PostgresUrl};
 use towline_store::backup::Export;
 use towline_store::{Error, Flaw, Journal, Snapshot, Store};
 
@@ -76,11 +76,11 @@ impl View {
         }
     }
 
-    /// Describes each keyed record that cannot be read. The journal's show among its flaws.
-    pub(super) fn damaged_records(&self) -> Vec<String> {
-        let Self::Database(snapshot) = self else { return Vec::new() };
-        let keys = snapshot.damaged_records().iter();
-        keys.map(|key| format!("the record {} fails its checksum", key.escape_ascii())).collect()
+    pub(super) fn damaged_rows(&self) -> &[DamagedRow] {
+        match self {
+            Self::Journal(_) => &[],
+            Self::Database(snapshot) => snapshot.damaged_rows(),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use towline_postgres::DamagedRow;
 use towline_store::backup::{Damage, Totals};
 use towline_store::{Error, Loss, Place};
 
@@ -36,9 +37,13 @@ impl Report {
             report.has_strays |= matches!(flaw.loss, Loss::Entries(..) | Loss::Writes);
             report.line(format_args!("{flaw}; {consequence}"));
         }
-        for damage in view.damaged_records() {
+        for row in view.damaged_rows() {
+            let consequence = match row {
+                DamagedRow::Record(_) => "it is lost",
+                DamagedRow::Shelf(_) => "the messages that can still be found on it are counted anew",
+            };
             report.faults += 1;
-            report.line(format_args!("{damage}; it is lost"));
+            report.line(format_args!("{row}; {consequence}"));
         }
         Ok(report)
     }

@@ -20,7 +20,7 @@ pub(super) fn export(source: &Location, target: &Stream) -> Result<(), Failure> 
     }
     let mut view = source.view()?;
     let flaws = view.flaws().iter().filter(|flaw| flaw.loss != Loss::Harmless).map(ToString::to_string);
-    if let Some(damage) = flaws.chain(view.damaged_records()).next() {
+    if let Some(damage) = flaws.chain(view.damaged_rows().iter().map(ToString::to_string)).next() {
         return Err(Failure::failed(format_args!("{damage}; {ADVICE}")));
     }
     let written = match target {

@@ -39,14 +39,16 @@ impl Item {
         })
     }
 
-    /// Mixes a place and the expiration into the checksum, or out again. So the checksum also tells of an entry that has
-    /// been moved, that names another's message, or that would expire early.
+    /// Mixes a place and the other columns into the checksum, or out again. So the checksum also tells of an entry that
+    /// has been moved, that names another's message, or that would expire or be given up early.
     pub(crate) fn mix(&self, place: Place) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(&place.list.0.to_be_bytes());
         hasher.update(&key(place.position));
         hasher.update(&self.expiration.to_be_bytes());
-        self.checksum ^ hasher.finalize()
+        hasher.update(&self.bytes.to_be_bytes());
+        // The count stays outside the CRC, so that the database can exchange it for another.
+        self.checksum ^ hasher.finalize() ^ self.redeliveries
     }
 
     /// The first entries of a shelf within a range.

@@ -2,6 +2,7 @@ use std::error::Error as _;
 use std::time::Duration;
 use std::{io, iter};
 
+use bytes::Bytes;
 use tokio_postgres::error::SqlState;
 
 pub(crate) type Result<T, E = PostgresError> = std::result::Result<T, E>;
@@ -73,6 +74,23 @@ impl PostgresError {
     /// Whether the server is there, but is starting or stopping.
     pub fn is_starting(&self) -> bool {
         matches!(self, Self::Database(error) if error.code() == Some(&SqlState::CANNOT_CONNECT_NOW))
+    }
+}
+
+/// A row that fails its checksum, and that no broker may serve without.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum DamagedRow {
+    /// The keyed record with this key.
+    #[error("the record {} fails its checksum", .0.escape_ascii())]
+    Record(Bytes),
+    /// The shelf with this id.
+    #[error("the shelf {0} fails its checksum")]
+    Shelf(i64),
+}
+
+impl From<DamagedRow> for PostgresError {
+    fn from(row: DamagedRow) -> Self {
+        Self::Damaged(format!("{row}; `towline store salvage` saves the rest"))
     }
 }
 

@@ -26,7 +26,7 @@ mod url;
 mod vacuum;
 
 pub use candidate::{Attempt, Candidate};
-pub use error::PostgresError;
+pub use error::{DamagedRow, PostgresError};
 pub use lease::Lease;
 pub use snapshot::Snapshot;
 pub use store::PostgresStore;

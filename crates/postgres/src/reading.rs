@@ -10,7 +10,7 @@ use towline_store::{Entry, ListSummary, MessageDecoder, Page, Place, Position, Q
 
 use crate::connection::Connection;
 use crate::entries::{Item, key, position, slices};
-use crate::error::Result;
+use crate::error::{DamagedRow, Result};
 use crate::expired;
 use crate::shelves::{Shelf, Shelves};
 
@@ -140,19 +140,20 @@ pub(crate) async fn lists(connection: &mut Connection, shelves: &Shelves) -> Res
 pub(crate) struct Records {
     /// In order of key.
     pub(crate) sound: Vec<(Bytes, Bytes)>,
-    /// The keys of those that fail their checksum.
-    pub(crate) damaged: Vec<Bytes>,
+    pub(crate) damaged: Vec<DamagedRow>,
 }
 
 pub(crate) async fn records(connection: &mut Connection, prefix: &[u8]) -> Result<Records> {
-    let sql = "SELECT key, value, checksum FROM records WHERE substr(key, 1, length($1::bytea)) = $1";
+    // A record with a wrong digest could be neither replaced nor deleted.
+    let sql = "
+        SELECT key, value, checksum, digest = sha256(key) FROM records WHERE substr(key, 1, length($1::bytea)) = $1";
     let mut records = Records::default();
     for row in connection.query(sql, &[&prefix]).await? {
         let (key, value): (&[u8], &[u8]) = (row.get(0), row.get(1));
-        if record_checksum(key, value) == row.get::<_, i32>(2) {
+        if record_checksum(key, value) == row.get::<_, i32>(2) && row.get::<_, bool>(3) {
             records.sound.push((Bytes::copy_from_slice(key), Bytes::copy_from_slice(value)));
         } else {
-            records.damaged.push(Bytes::copy_from_slice(key));
+            records.damaged.push(DamagedRow::Record(Bytes::copy_from_slice(key)));
         }
     }
     records.sound.sort_unstable();

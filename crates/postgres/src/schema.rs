@@ -85,7 +85,8 @@ pub(crate) async fn take(connection: &Connection, length: Duration) -> Result<Op
             IF was.version > 0 THEN {END_WRITERS} END IF;
             {migrations}
             UPDATE head SET epoch = was.epoch + 1, step = 0;
-            UPDATE shelves SET list = NULL WHERE volatile AND list IS NOT NULL;
+            UPDATE shelves SET list = NULL, parity = parity # (~list)
+            WHERE volatile AND list IS NOT NULL AND is_sound(shelves);
             UPDATE lease SET version = {VERSION}, epoch = was.epoch + 1, holder = current_setting('towline.holder'),
                 expires = {expiry};
         END $take$;

@@ -16,8 +16,15 @@ CREATE TABLE shelves (
     list bigint,
     entries bigint NOT NULL DEFAULT 0,
     bytes bigint NOT NULL DEFAULT 0,
+    -- Each change is added to it, and it is never worked out anew, which would hide damage.
+    parity bigint NOT NULL,
     volatile boolean NOT NULL
 ) WITH (fillfactor = 50, vacuum_truncate = off);
+
+-- One wrong bit here could discard a whole backlog.
+CREATE FUNCTION is_sound(shelf shelves) RETURNS boolean LANGUAGE sql IMMUTABLE AS $is_sound$
+    SELECT shelf.parity = shelf.id # coalesce(shelf.list, -1) # shelf.entries # shelf.bytes # shelf.volatile::integer
+$is_sound$;
 
 CREATE TABLE entries (
     shelf bigint NOT NULL,
@@ -72,10 +79,12 @@ BEGIN
         INSERT INTO messages SELECT unnest(message_ids), unnest(message_bodies);
     END IF;
     IF cardinality(discarded) > 0 THEN
-        UPDATE shelves SET list = NULL WHERE id = ANY (discarded);
+        UPDATE shelves SET list = NULL, parity = parity # (~list) WHERE id = ANY (discarded);
     END IF;
     IF cardinality(opened) > 0 THEN
-        INSERT INTO shelves (id, list, volatile) SELECT unnest(opened), unnest(opened_lists), unnest(opened_volatile);
+        INSERT INTO shelves (id, list, volatile, parity)
+        SELECT id, list, volatile, id # list # volatile::integer
+        FROM unnest(opened, opened_lists, opened_volatile) AS o (id, list, volatile);
     END IF;
 
     IF cardinality(gone_shelves) > 0 THEN
@@ -98,7 +107,8 @@ BEGIN
     END IF;
     IF cardinality(recounts) > 0 THEN
         FOR change IN SELECT * FROM unnest(recounted_shelves, recounted_places, recounts) AS c (shelf, place, count) LOOP
-            UPDATE entries SET redeliveries = change.count WHERE shelf = change.shelf AND place = change.place;
+            UPDATE entries SET redeliveries = change.count, checksum = checksum # redeliveries # change.count
+            WHERE shelf = change.shelf AND place = change.place;
         END LOOP;
     END IF;
 
@@ -118,9 +128,13 @@ BEGIN
             UNION ALL SELECT unnest(lost_shelves), -1, -unnest(lost_bytes)) AS c (shelf, count, size)
         GROUP BY shelf
     LOOP
-        UPDATE shelves SET entries = entries + change.entries, bytes = bytes + change.bytes WHERE id = change.shelf
+        UPDATE shelves SET entries = entries + change.entries, bytes = bytes + change.bytes,
+            parity = parity # entries # (entries + change.entries) # bytes # (bytes + change.bytes)
+        WHERE id = change.shelf
         RETURNING * INTO changed;
-        IF changed.entries = 0 THEN
+        IF is_sound(changed) IS NOT TRUE THEN
+            RAISE 'the shelf % fails its checksum', change.shelf USING ERRCODE = 'data_corrupted';
+        ELSIF changed.entries = 0 THEN
             DELETE FROM shelves WHERE id = change.shelf;
         END IF;
         RETURN NEXT changed;

@@ -6,7 +6,7 @@ use tokio_postgres::Row;
 use towline_store::List;
 
 use crate::connection::Connection;
-use crate::error::Result;
+use crate::error::{DamagedRow, Result};
 
 /// Holds either the lasting or the volatile entries of one list. Clearing a list, or forgetting volatile entries,
 /// only discards shelves, so it takes the same time however much they hold.
@@ -28,8 +28,26 @@ pub(crate) struct Shelves {
 }
 
 impl Shelves {
+    /// Fails if any is damaged.
     pub(crate) async fn fetch(connection: &mut Connection) -> Result<Vec<Row>> {
-        connection.query("SELECT * FROM shelves", &[]).await
+        let rows = connection.query("SELECT *, is_sound(shelves) FROM shelves", &[]).await?;
+        match rows.iter().find(|row| !row.get::<_, bool>("is_sound")) {
+            Some(row) => Err(DamagedRow::Shelf(row.get("id")).into()),
+            None => Ok(rows),
+        }
+    }
+
+    /// The shelves that outlast a take-over, and which of them are damaged. Those count as lasting, with whatever
+    /// entries name them, unless a sound one has their place.
+    pub(crate) async fn fetch_lasting(connection: &mut Connection) -> Result<(Self, Vec<DamagedRow>)> {
+        let sql = "
+            SELECT id, list, volatile, counted.* FROM shelves,
+                LATERAL (SELECT count(*) entries, coalesce(sum(bytes), 0) bytes FROM entries WHERE shelf = id) counted
+            WHERE NOT is_sound(shelves)";
+        let damaged = connection.query(sql, &[]).await?;
+        let sound = connection.query("SELECT * FROM shelves WHERE is_sound(shelves) AND NOT volatile", &[]).await?;
+        let shelves = Self::from_rows(damaged.iter().chain(&sound));
+        Ok((shelves, damaged.iter().map(|row| DamagedRow::Shelf(row.get("id"))).collect()))
     }
 
     pub(crate) fn from_rows<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
@@ -40,7 +58,8 @@ impl Shelves {
 
     /// Takes on a row of the table. One with no entries is gone from there.
     pub(crate) fn update(&mut self, row: &Row) {
-        let number = |column| row.get::<_, i64>(column).cast_unsigned();
+        // Removing an entry whose size is damaged can leave less than nothing.
+        let number = |column| row.get::<_, i64>(column).max(0).cast_unsigned();
         let shelf = Shelf { id: row.get("id"), entries: number("entries"), bytes: number("bytes") };
         self.last_id = self.last_id.max(shelf.id);
         let Some(list) = row.get::<_, Option<i64>>("list") else {

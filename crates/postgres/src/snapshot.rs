@@ -4,8 +4,7 @@ use bytes::Bytes;
 use towline_store::{Change, Error, ListSummary, Page, Query, Store, Usage};
 
 use crate::connection::Connection;
-use crate::error::{PostgresError, Result};
-use crate::reading::Records;
+use crate::error::{DamagedRow, PostgresError, Result};
 use crate::runtime::Runtime;
 use crate::shelves::Shelves;
 use crate::{PostgresUrl, reading, schema};
@@ -17,7 +16,8 @@ use crate::{PostgresUrl, reading, schema};
 pub struct Snapshot {
     connection: Connection,
     shelves: Shelves,
-    records: Records,
+    records: Vec<(Bytes, Bytes)>,
+    damaged: Vec<DamagedRow>,
     runtime: Runtime,
 }
 
@@ -25,24 +25,24 @@ impl Snapshot {
     /// Fails with [`PostgresError::NoStore`] if the group has never been opened.
     pub fn open(url: &PostgresUrl) -> Result<Self> {
         let runtime = Runtime::new()?;
-        let (connection, rows, records) = runtime.block_on(async {
+        let (connection, (shelves, mut damaged), records) = runtime.block_on(async {
             let mut connection = Connection::open(url).await?;
             connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
             let has_lease = schema::owner(&mut connection, url).await?.is_some();
             if !has_lease || schema::state(&mut connection).await?.version == 0 {
                 return Err(PostgresError::NoStore(url.group.clone()));
             }
-            let rows = Shelves::fetch(&mut connection).await?;
+            let shelves = Shelves::fetch_lasting(&mut connection).await?;
             let records = reading::records(&mut connection, b"").await?;
-            Ok((connection, rows, records))
+            Ok((connection, shelves, records))
         })?;
-        let shelves = Shelves::from_rows(rows.iter().filter(|row| !row.get::<_, bool>("volatile")));
-        Ok(Self { connection, shelves, records, runtime })
+        damaged.extend(records.damaged);
+        Ok(Self { connection, shelves, records: records.sound, damaged, runtime })
     }
 
-    /// The keys of the records that fail their checksum, which [`records`](Store::records) leaves out.
-    pub fn damaged_records(&self) -> &[Bytes] {
-        &self.records.damaged
+    /// What would keep a broker from starting. A damaged record is left out, and a damaged shelf is counted anew.
+    pub fn damaged_rows(&self) -> &[DamagedRow] {
+        &self.damaged
     }
 }
 
@@ -64,7 +64,7 @@ impl Store for Snapshot {
     }
 
     fn records(&mut self, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>, Error> {
-        Ok(self.records.sound.iter().filter(|(key, _)| key.starts_with(prefix)).cloned().collect())
+        Ok(self.records.iter().filter(|(key, _)| key.starts_with(prefix)).cloned().collect())
     }
 
     fn maintain(&mut self, _: bool) -> Result<bool, Error> {

@@ -9,6 +9,7 @@ use crate::entries::Item;
 use crate::error::{PostgresError, Result};
 use crate::keeper::Keeper;
 use crate::pending::{Pending, Sources};
+use crate::reading::Records;
 use crate::session::Session;
 use crate::shelves::Shelves;
 use crate::step::Step;
@@ -43,7 +44,9 @@ impl PostgresStore {
         let (shelves, lists, last_message) = session.read(async |connection| {
             let shelves = Shelves::from_rows(&Shelves::fetch(connection).await?);
             let lists = reading::lists(connection, &shelves).await?;
-            Ok((shelves, lists, connection.run_for_number("SELECT last_message FROM head").await?))
+            // The head has no checksum, and an id that is taken would fail every write.
+            let last_message = "SELECT greatest(last_message, (SELECT max(id) FROM messages)) FROM head";
+            Ok((shelves, lists, connection.run_for_number(last_message).await?))
         })?;
         Ok(Self {
             session,
@@ -180,10 +183,8 @@ impl Store for PostgresStore {
     fn records(&mut self, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>, Error> {
         self.flush()?;
         Ok(self.session.read(async |connection| {
-            let records = reading::records(connection, prefix).await?;
-            let Some(key) = records.damaged.first() else { return Ok(records.sound) };
-            let advice = "`towline store salvage` saves the rest";
-            Err(PostgresError::Damaged(format!("the record {} fails its checksum; {advice}", key.escape_ascii())))
+            let Records { sound, mut damaged } = reading::records(connection, prefix).await?;
+            damaged.pop().map_or(Ok(sound), |row| Err(row.into()))
         })?)
     }
 

@@ -117,7 +117,8 @@ fn a_changed_record_in_postgresql_stops_start_up_and_export_but_not_salvage() {
     let (url, broker) = (server.url(&group), broker_on(&server.url(&group)).start());
     send(&broker, "orders", &words("first second"));
     broker.stop();
-    server.sql(&group, "UPDATE records SET value = set_bit(value, 32, 0) WHERE value LIKE '%orders'");
+    let damage = "UPDATE records SET value = set_bit(value, 32, 0) WHERE value LIKE '%orders%' RETURNING 1";
+    assert_eq!(server.sql(&group, damage), "1");
 
     let (cause, advice) = ("fails its checksum", "towline store salvage");
     towline(&["serve", "--store", &url, "--openwire", "127.0.0.1:0"]).failed(1, &[cause, advice]);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use towline_message::Message;
 use towline_postgres::{Attempt, Candidate, PostgresError, PostgresStore, PostgresUrl, Snapshot};
-use towline_store::{Change, List, Position, Query, Slot, Store};
+use towline_store::{Change, List, Position, Query, Slot, Store, backup};
 use towline_testbed::{Certificates, PATIENCE, Postgres, Proxy};
 
 use crate::model::Contents;
@@ -388,6 +388,68 @@ fn changed_rows_are_reported_and_never_delivered() {
     assert_eq!(sequences_of(&page), [5]);
     assert_eq!(page.damaged.iter().map(|position| position.sequence).collect::<Vec<_>>(), [1, 2, 3, 6, 9]);
     assert!(store.records(b"").unwrap_err().to_string().contains("fails its checksum"));
+}
+
+/// Statements that each flip the lowest or the highest bit of one column in a table's first row.
+const FLIPS: &str = "
+    SELECT format('UPDATE %1$s SET %2$s = ' || flipped || ' WHERE ctid = (SELECT min(ctid) FROM %1$s)',
+        table_name, column_name)
+    FROM information_schema.columns JOIN (VALUES
+        ('boolean', 'NOT %2$s'),
+        ('integer', '%2$s # 1'), ('integer', '%2$s # (1 << 31)'),
+        ('bigint', '%2$s # 1'), ('bigint', '%2$s # (1::bigint << 63)'),
+        ('bytea', 'set_byte(%2$s, 0, get_byte(%2$s, 0) # 128)'),
+        ('bytea', 'set_byte(%2$s, length(%2$s) - 1, get_byte(%2$s, length(%2$s) - 1) # 1)')
+    ) flips (data_type, flipped) USING (data_type)
+    WHERE table_schema = current_schema()";
+
+/// As on a server without page checksums.
+#[test]
+fn a_bit_flipped_in_any_column_is_harmless_or_reported() {
+    let group = Group::new();
+    let mut store = group.open();
+    commit(&mut store, &[inserts(2, 1..4, 9), vec![put("key", "value")]].concat());
+    commit(&mut store, &[Change::Recount { place: place(2, 2), redeliveries: 5 }]);
+    let sound = Contents::of(&mut store).unwrap();
+    drop(store);
+
+    let flips = group.sql(FLIPS);
+    assert!(flips.lines().count() > 40, "{flips}");
+    let for_each_table = |sql: &str| {
+        ["lease", "head", "shelves", "entries", "messages", "records"].map(|name| sql.replace('?', name)).concat()
+    };
+    group.sql(&for_each_table("CREATE TABLE sound_? AS TABLE ?;"));
+    let restore = for_each_table("DELETE FROM ?; INSERT INTO ? TABLE sound_?;");
+    // This role needs no password, which takes long to check in a debug build.
+    let url = group.url().replace("//towline", "//admin");
+    let mut candidate = connect(&url).unwrap();
+    for flip in flips.lines() {
+        group.sql(&format!("{restore} {flip}"));
+        let mut is_served = false;
+        if let Ok(Attempt::Taken(mut store)) = candidate.try_take() {
+            for entry in store.read(&everything(2)).unwrap().entries {
+                assert_eq!(Some(&entry), sound.entries.get(&place(2, entry.position.sequence)), "{flip}");
+            }
+            is_served = [insert(9, 9, 0), remove(9, 9)].into_iter().all(|it| try_commit(&mut *store, &[it]).is_ok());
+        }
+        let Ok(mut snapshot) = Snapshot::open(&url.parse().unwrap()) else { continue };
+        let mut is_reported = !snapshot.damaged_rows().is_empty();
+        backup::check(&mut snapshot, |_| is_reported = true).unwrap();
+        assert!(is_reported || is_served && Contents::of(&mut snapshot).unwrap() == sound, "{flip}");
+    }
+}
+
+#[test]
+fn a_damaged_shelf_fails_its_next_write_and_every_take_over_and_keeps_its_messages() {
+    let group = Group::new();
+    let mut store = group.open();
+    commit(&mut store, &inserts(1, 1..4, 0));
+    group.sql("UPDATE shelves SET entries = 1, volatile = true");
+    let cause = "the shelf 1 fails its checksum";
+    assert!(try_commit(&mut store, &[remove(1, 1)]).unwrap_err().to_string().contains(cause));
+    drop(store);
+    assert!(connect(&group.url()).unwrap().try_take().is_err_and(|error| error.to_string().contains(cause)));
+    assert_eq!(sequences(&mut group.snapshot().unwrap(), 1), [1, 2, 3]);
 }
 
 #[test]
