@@ -123,7 +123,7 @@ impl<'a, 'm> Login<'a, 'm> {
             if self.is(CERTIFICATES) && value.len() > 2 && value.starts_with('/') && value.ends_with('/') {
                 item.refused("Towline compares whole subjects, and takes no regular expression");
             }
-            let proof = if self.is(PASSWORDS) { Proof::Password(value) } else { Proof::Subject(value) };
+            let proof = if self.is(PASSWORDS) { Proof::Password(value) } else { Proof::Subject(unquoted(&value)) };
             accounts.add(key, proof, BTreeSet::new(), item);
         }
         self.add_groups(groups, accounts);
@@ -158,4 +158,18 @@ impl<'a, 'm> Login<'a, 'm> {
         let name = self.option(option).unwrap_or(default.into());
         self.item.check(properties::read(&folder.join(name.trim_start_matches('/'))))
     }
+}
+
+/// Java puts quotes around a subject's value that has special signs, where RFC 4514 escapes each of them.
+fn unquoted(subject: &str) -> String {
+    let (mut result, mut letters, mut is_quoted) = (String::new(), subject.chars(), false);
+    while let Some(letter) = letters.next() {
+        match letter {
+            '"' => is_quoted = !is_quoted,
+            '\\' => result.extend([letter].into_iter().chain(letters.next())),
+            ',' | '+' | ';' | '<' | '>' | '#' if is_quoted => result.extend(['\\', letter]),
+            _ => result.push(letter),
+        }
+    }
+    result
 }

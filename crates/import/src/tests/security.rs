@@ -163,6 +163,8 @@ fn certificates_prove_users() {
         org.apache.activemq.jaas.textfiledn.user=u org.apache.activemq.jaas.textfiledn.group=g;";
     let with = |users| jaas("jaasCertificateAuthenticationPlugin", module, users);
     with("ann=CN=ann, O=Shop").gives("user = [{ name = 'ann', certificate-subject = 'CN=ann, O=Shop' }]");
+    with(r##"ann=CN="#1 \\"a\\"", O="Shop, Inc.""##)
+        .gives(r#"user = [{ name = 'ann', certificate-subject = 'CN=\#1 \"a\", O=Shop\, Inc.' }]"#);
     with("ann=/CN=.*/").refuses("regular expression");
     tls("wantClientAuth=true&amp;transport.needClientAuth=true", "trustStore='file:///t%20s.p12'").gives(
         "[[tls-listener]]
