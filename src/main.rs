@@ -7,6 +7,7 @@ mod config;
 mod demo;
 mod failure;
 mod federation;
+mod log;
 mod manual;
 mod password;
 mod perf;
@@ -26,9 +27,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::small_pages::SmallPages;
 
@@ -78,9 +76,7 @@ fn main() -> ExitCode {
     let small_pages = SmallPages::start();
     let command = Command::try_parse().unwrap_or_else(|error| arguments::hide_passwords(error).exit());
     let small_pages = small_pages.filter(|_| matches!(command, Command::Serve(_)));
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    // That library logs each attempt to connect; `towline-zookeeper` says what matters, once.
-    log.finish().with(Targets::new().with_default(Level::INFO).with_target("zookeeper_client", Level::ERROR)).init();
+    log::start(if let Command::Serve(options) = &command { options.log_format } else { log::Format::Text });
     // Each connection is a file, and the usual soft limit is 1024. Where it cannot be raised, the error says so.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();

@@ -27,6 +27,7 @@ use self::standby::Standby;
 use self::tenure::Tenure;
 use crate::config::{self, Flags, Setup, Startup};
 use crate::failure::Failure;
+use crate::log;
 use crate::registry::Registry;
 use crate::small_pages::SmallPages;
 
@@ -39,6 +40,10 @@ pub(crate) struct Options {
     /// A config file in TOML, which SIGHUP reloads. Flags and variables beat its keys.
     #[arg(long, env = "TOWLINE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+
+    /// How the log on standard error is written.
+    #[arg(long, env = "TOWLINE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub(crate) log_format: log::Format,
 
     #[command(flatten)]
     flags: Flags,
@@ -111,6 +116,10 @@ async fn serve(options: &Options, setup: Setup, mut small_pages: Option<SmallPag
     let (startup, admin, settings) = (&startup, &admin, Reloadable { rules, admission, federation });
     let mut reloader = Reloader { options, startup, admin, authenticator, hangups, settings };
     let standby = Standby::new(&startup.storage, &startup.name);
+    if startup.storage.database.is_some() {
+        let standby = standby.clone();
+        admin.watch_lease(move || standby.lease());
+    }
     let mut stop = pin!(stop_signal()?);
     loop {
         let claim = tokio::select! {

@@ -1,9 +1,10 @@
 //! Waits until the store is this broker's.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use towline_admin::LeaseStatus;
 use towline_message::Text;
 use towline_postgres::{Attempt, Candidate, Lease, PostgresError, PostgresUrl};
 use towline_store::{Error, Journal, JournalError, Store};
@@ -27,12 +28,19 @@ enum Answer {
     NotYet(String, Duration),
 }
 
+/// The lease, as the database last showed it.
+enum Sighting {
+    Ours(Lease),
+    TheirsUntil(Instant),
+}
+
 #[derive(Clone)]
 pub(super) struct Standby {
     storage: Arc<Storage>,
     name: Text,
     /// There once the database has let this broker in.
     candidate: Arc<Mutex<Option<Candidate>>>,
+    sighting: Arc<Mutex<Option<Sighting>>>,
 }
 
 impl Standby {
@@ -40,7 +48,24 @@ impl Standby {
         if let (Some(folder), Some(_)) = (&storage.data, &storage.database) {
             tracing::warn!("the data folder {} is not used, since the store is in PostgreSQL", folder.display());
         }
-        Self { storage: Arc::new(storage.clone()), name: name.clone(), candidate: Arc::default() }
+        Self {
+            storage: Arc::new(storage.clone()),
+            name: name.clone(),
+            candidate: Arc::default(),
+            sighting: Arc::default(),
+        }
+    }
+
+    pub(super) fn lease(&self) -> LeaseStatus {
+        match &*self.sighting.lock() {
+            Some(Sighting::Ours(lease)) if lease.is_held() => {
+                LeaseStatus { own_epoch: Some(lease.epoch()), remaining: lease.remaining() }
+            }
+            Some(Sighting::TheirsUntil(end)) => {
+                LeaseStatus { own_epoch: None, remaining: end.saturating_duration_since(Instant::now()) }
+            }
+            _ => LeaseStatus::default(),
+        }
     }
 
     /// Tells `report` each new reason for waiting.
@@ -91,9 +116,13 @@ impl Standby {
         match candidate.try_take() {
             Ok(Attempt::Taken(store)) => {
                 tracing::info!("took the lease of {url}, as epoch {}", store.lease().epoch());
+                *self.sighting.lock() = Some(Sighting::Ours(store.lease().clone()));
                 Ok(Answer::Ours(Claim { lease: Some(store.lease().clone()), store }))
             }
-            Ok(Attempt::Held { by, remaining }) => Ok(Answer::NotYet(format!("{by} holds the lease"), remaining)),
+            Ok(Attempt::Held { by, remaining }) => {
+                *self.sighting.lock() = Some(Sighting::TheirsUntil(Instant::now() + remaining));
+                Ok(Answer::NotYet(format!("{by} holds the lease"), remaining))
+            }
             Err(error) if error.is_transient() => Ok(Answer::NotYet(error.to_string(), POLL)),
             Err(error) => Err(error),
         }

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::{DefaultBodyLimit, FromRequestParts};
 use axum::http::StatusCode;
@@ -16,9 +16,10 @@ use tokio_rustls::TlsAcceptor;
 use towline_broker::{Broker, OperatorError};
 use towline_federation::Manager;
 
+use crate::activemq::{self, Subscribers};
 use crate::answer::{self, Refusal};
 use crate::connections::{self, Ends, is_exposed};
-use crate::{Access, Order, Phase, Reply, api, guard, probes};
+use crate::{Access, LeaseStatus, Order, Phase, Reply, api, guard, metrics, probes};
 
 /// What the routes work on.
 #[derive(Clone)]
@@ -34,6 +35,8 @@ pub(crate) struct Shared {
     pub(crate) name: String,
     pub(crate) access: RwLock<Arc<dyn Access>>,
     pub(crate) large_bodies: Semaphore,
+    pub(crate) lease: OnceLock<Box<dyn Fn() -> LeaseStatus + Send + Sync>>,
+    pub(crate) subscribers: Subscribers,
     backend: RwLock<Option<Backend>>,
     phase: RwLock<Phase>,
     /// By the address that a listener was asked to take, whose port may be 0.
@@ -60,6 +63,8 @@ impl Admin {
             name: broker_name.to_owned(),
             access: RwLock::new(Arc::new(access)),
             large_bodies: Semaphore::new(guard::LARGE_BODIES),
+            lease: OnceLock::new(),
+            subscribers: Subscribers::default(),
             backend: RwLock::default(),
             phase: RwLock::new(Phase::Starting),
             certificates: RwLock::default(),
@@ -96,6 +101,11 @@ impl Admin {
         connections::converse(socket, Ends::new(address, peer), self.router())
     }
 
+    /// Has the metrics tell of a shared store's lease. Only the first call counts.
+    pub fn watch_lease(&self, look: impl Fn() -> LeaseStatus + Send + Sync + 'static) {
+        self.shared.lease.get_or_init(|| Box::new(look));
+    }
+
     /// Replaces the users and rights, from the next request on.
     pub fn apply(&self, access: impl Access + 'static) {
         *self.shared.access.write() = Arc::new(access);
@@ -124,6 +134,8 @@ impl Admin {
 
     fn router(&self) -> Router {
         let guarded = api::routes()
+            .merge(activemq::routes())
+            .merge(metrics::routes())
             .fallback(answer::no_route)
             .method_not_allowed_fallback(answer::wrong_method)
             .layer(DefaultBodyLimit::disable())
@@ -155,6 +167,7 @@ impl Shared {
 impl Drop for Attachment {
     fn drop(&mut self) {
         *self.0.backend.write() = None;
+        self.0.subscribers.clear();
     }
 }
 

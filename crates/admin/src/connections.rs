@@ -22,6 +22,7 @@ use tokio_rustls::TlsAcceptor;
 use tower::Service;
 
 use crate::answer::Refusal;
+use crate::hangup::Hangup;
 
 /// How many connections a listener keeps open.
 pub const MAX_CONNECTIONS: usize = 64;
@@ -104,17 +105,22 @@ async fn greet(socket: TcpStream, tls: Option<TlsAcceptor>, ends: Ends, router: 
 }
 
 pub(crate) async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, ends: Ends, router: Router) {
-    let service = service_fn(|request| {
+    let (hangup, socket, reading) = Hangup::watch(socket);
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(hangup.clone());
         let router = router.clone();
         async move { Ok::<_, Infallible>(answer(request, ends, router).await) }
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).max_buf_size(READ_BUFFER_BYTES).half_close(true);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
-    if timeout(LIFETIME, &mut connection).await.is_err() {
-        connection.as_mut().graceful_shutdown();
-        timeout(REQUEST_TIMEOUT + READ_TIMEOUT, connection).await.ok();
-    }
+    let serving = async {
+        if timeout(LIFETIME, &mut connection).await.is_err() {
+            connection.as_mut().graceful_shutdown();
+            timeout(REQUEST_TIMEOUT + READ_TIMEOUT, connection).await.ok();
+        }
+    };
+    tokio::select! { biased; never = reading => match never {}, () = serving => {} }
 }
 
 async fn answer(mut request: Request<Incoming>, ends: Ends, mut router: Router) -> Response {

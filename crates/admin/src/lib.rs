@@ -16,12 +16,15 @@
 //! `reading` turns a message into what people read. `answer::aside` keeps long work off the runtime's threads.
 
 mod access;
+mod activemq;
 mod admin;
 mod answer;
 mod api;
 mod cause;
 mod connections;
 mod guard;
+mod hangup;
+mod metrics;
 mod probes;
 mod process;
 mod reading;
@@ -31,4 +34,5 @@ mod visit;
 pub use access::{Access, Caller, Credentials, Login, Role};
 pub use admin::{Admin, Attachment, Backend};
 pub use connections::MAX_CONNECTIONS;
+pub use metrics::LeaseStatus;
 pub use process::{Order, Phase, Reply};
