@@ -12,6 +12,7 @@ mod manual;
 mod password;
 mod perf;
 mod progress;
+mod queue;
 mod receive;
 mod registry;
 mod runtime;
@@ -52,6 +53,9 @@ enum Command {
     Perf(perf::Options),
     /// Calls a method of a Dubbo service, and prints its result as JSON.
     Call(call::Options),
+    /// Shows and changes the queues of a running broker.
+    #[command(subcommand)]
+    Queue(queue::Command),
     /// Shows, starts and stops the links of a running broker.
     #[command(subcommand)]
     Federation(federation::Command),
@@ -89,6 +93,7 @@ fn main() -> ExitCode {
         Command::Receive(options) => receive::run(&options),
         Command::Perf(options) => perf::run(&options),
         Command::Call(options) => call::run(&options),
+        Command::Queue(command) => queue::run(&command),
         Command::Federation(command) => federation::run(&command),
         Command::Config(command) => config::run(&command),
         Command::Store(command) => store::run(&command),

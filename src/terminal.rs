@@ -8,6 +8,19 @@ pub(crate) fn printable(text: &str) -> String {
     text.escape_debug().to_string().replace("\\'", "'").replace("\\\"", "\"")
 }
 
+/// JSON on one line. The controls that JSON lets pass are escaped too, which does not change its value.
+pub(crate) fn json_line(value: &serde_json::Value) -> String {
+    let mut line = String::new();
+    for letter in value.to_string().chars() {
+        if matches!(letter, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            write!(line, "\\u{:04x}", u32::from(letter)).expect("a string takes any text");
+        } else {
+            line.push(letter);
+        }
+    }
+    line
+}
+
 /// Sets rows in columns, with a line for each row. The cells may be anyone's text.
 pub(crate) fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
     let rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));

@@ -5,13 +5,11 @@ mod report;
 use std::io::{self, Write};
 use std::time::SystemTime;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use ureq::http::Method;
 
-use crate::api::Api;
+use crate::api::{Api, encoded, read};
 use crate::failure::Failure;
-use crate::terminal::printable;
+use crate::terminal::json_line;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -45,29 +43,21 @@ pub(crate) struct Options {
 
 pub(crate) fn run(command: &Command) -> Result<(), Failure> {
     let now = SystemTime::now;
-    let (choice, verb) = match command {
+    let (Choice { name, options }, verb) = match command {
         Command::Status(options) => {
-            let answer = options.api.call(Method::GET, "/federations")?;
-            return options.print(&answer, |json| Ok(report::all(&serde_json::from_slice(json)?, now())));
+            let answer = options.api.client()?.get("/federations")?;
+            return options.print(&answer, || Ok(report::all(&read(&answer)?, now())));
         }
         Command::Start(choice) => (choice, "start"),
         Command::Stop(choice) => (choice, "stop"),
     };
-    let path = format!("/federations/{}/{verb}", utf8_percent_encode(&choice.name, NON_ALPHANUMERIC));
-    let answer = choice.options.api.call(Method::POST, &path)?;
-    choice.options.print(&answer, |json| Ok(report::one(&serde_json::from_slice(json)?, now())))
+    let answer = options.api.client()?.post(&format!("/federations/{}/{verb}", encoded(name)), None)?;
+    options.print(&answer, || Ok(report::one(&read(&answer)?, now())))
 }
 
 impl Options {
-    fn print(&self, answer: &[u8], report: impl Fn(&[u8]) -> serde_json::Result<String>) -> Result<(), Failure> {
-        // The answer of a newer broker may have more than the report knows of.
-        let text = if self.json {
-            serde_json::from_slice(answer).map(|json: Value| format!("{json}\n"))
-        } else {
-            report(answer)
-        };
-        let unreadable =
-            |error: serde_json::Error| format!("cannot read the answer: {}", printable(&error.to_string()));
-        Ok(io::stdout().write_all(text.map_err(unreadable).map_err(Failure::Failed)?.as_bytes())?)
+    fn print(&self, answer: &Value, report: impl Fn() -> Result<String, Failure>) -> Result<(), Failure> {
+        let text = if self.json { json_line(answer) + "\n" } else { report()? };
+        Ok(io::stdout().write_all(text.as_bytes())?)
     }
 }

@@ -181,6 +181,12 @@ impl Stomp {
         Ok(client)
     }
 
+    pub(crate) fn named(stream: impl Stream + 'static, client_id: &str) -> Self {
+        let mut client = Self { stream: BufReader::new(Box::new(stream)), inbox: VecDeque::new() };
+        client.call(&format!("CONNECT\naccept-version:1.2\nclient-id:{client_id}"), "").unwrap();
+        client
+    }
+
     pub(crate) fn call(&mut self, head: &str, body: &str) -> Outcome {
         let frame = format!("{head}\nreceipt:r\n\n{body}\0");
         self.stream.get_mut().write_all(frame.as_bytes()).map_err(|error| error.to_string())?;

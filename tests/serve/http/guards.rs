@@ -12,7 +12,7 @@ fn all_but_the_probes_obey_the_users_and_rights_of_the_latest_reload() {
     for probe in ["GET /healthz", "GET /readyz"] {
         ask(&broker, probe, &["Authorization: nonsense"]).ok();
     }
-    for line in [SHOW, STOP, &format!("GET {LIST}"), "GET /", "PUT /api/v1/federations"] {
+    for line in [SHOW, STOP, &format!("GET {LIST}"), "GET /api/v2", "PUT /api/v1/federations"] {
         ask(&broker, line, &[]).refused(401, "a user name and a password are required");
     }
     ask(&broker, SHOW, &[&basic("shop", "hunter2")]).refused(401, "is wrong");

@@ -3,8 +3,14 @@
 mod bounds;
 mod command;
 mod guards;
+mod messages;
+mod queue_command;
+mod roles;
 mod routes;
+mod settings;
+mod status;
 
+use std::fmt::Display;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
@@ -49,6 +55,26 @@ fn ask(broker: &Broker, line: &str, headers: &[&str]) -> Answer {
     Answer::parse(&text)
 }
 
+/// `line` is a method, and a path within the API. An empty `user` does not log in.
+fn call_as(user: &str, broker: &Broker, line: &str, body: impl Display) -> Answer {
+    let (mut socket, mut text, body) = (connect(broker), String::new(), body.to_string());
+    let headers = [format!("Content-Length: {}", body.len()), basic(user, &format!("{user} secret"))];
+    let headers = headers.each_ref().map(String::as_str);
+    let head = request(&line.replacen(" /", " /api/v1/", 1), &headers[..if user.is_empty() { 1 } else { 2 }]);
+    socket.write_all((head + &body).as_bytes()).unwrap();
+    socket.read_to_string(&mut text).unwrap();
+    Answer::parse(&text)
+}
+
+fn call(broker: &Broker, line: &str, body: impl Display) -> Answer {
+    call_as("", broker, line, body)
+}
+
+/// One field of each item of a page.
+fn each(page: &Value, pointer: &str) -> Value {
+    page["items"].as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
+}
+
 #[derive(Debug)]
 struct Answer {
     status: u16,
@@ -59,14 +85,24 @@ struct Answer {
 impl Answer {
     fn parse(text: &str) -> Self {
         let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("{text:?} is no answer"));
-        assert!(head.contains("content-type: application/json") && head.contains("nosniff"), "{head}");
-        Self { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: serde_json::from_str(body).unwrap() }
+        let status = head[9..12].parse().unwrap();
+        assert!(
+            head.contains("nosniff") && (status == 204 || head.contains("content-type: application/json")),
+            "{head}"
+        );
+        let body = if status == 204 { Value::Null } else { serde_json::from_str(body).unwrap() };
+        Self { status, head: head.to_owned(), body }
     }
 
     #[track_caller]
     fn ok(self) -> Value {
         assert_eq!(self.status, 200, "{self:?}");
         self.body
+    }
+
+    #[track_caller]
+    fn done(self) {
+        assert_eq!(self.status, 204, "{self:?}");
     }
 
     #[track_caller]

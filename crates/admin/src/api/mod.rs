@@ -43,5 +43,5 @@ pub(crate) fn routes() -> Routes {
         .merge(clients::routes())
         .merge(branches::routes())
         .merge(federations::routes());
-    Router::new().nest(ROOT, api).route_layer(middleware::from_fn(document::check_parameters))
+    Router::new().nest(ROOT, api).route_layer(middleware::from_fn(document::check_request))
 }

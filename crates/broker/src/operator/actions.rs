@@ -22,6 +22,7 @@ impl Operator {
     /// Makes a queue or a topic, unless it exists.
     pub async fn create(&self, destination: &Destination) -> Outcome<()> {
         check_single(destination)?;
+        check_reachable(destination)?;
         self.check(Right::Admin, destination)?;
         let members = std::slice::from_ref(destination);
         self.change(|directory, shared, effects| Ok(directory.create(shared, members, &self.identity, effects)?)).await
@@ -98,6 +99,7 @@ impl Operator {
     /// Checks and makes a destination as a producer's first send does.
     pub(super) fn open_for_sending(&self, destination: &Destination) -> Outcome<()> {
         self.check(Right::Write, destination)?;
+        destination.members().iter().try_for_each(check_reachable)?;
         if destination.members().iter().any(Destination::is_pattern) {
             return Err(OperatorError::Invalid(format!("{destination} is a pattern, which nothing can be sent to")));
         }
@@ -122,6 +124,15 @@ impl Operator {
         outcome?;
         // The catalog's changes were posted first, and are synced before any later reply.
         self.errand(|_| Ok(Ok(()))).await
+    }
+}
+
+/// Clients trim a name, so none could consume from this.
+fn check_reachable(Destination { name, .. }: &Destination) -> Outcome<()> {
+    if name.trim_ascii() == name.as_str() {
+        Ok(())
+    } else {
+        Err(OperatorError::Invalid(format!("the name {name:?} starts or ends with white space")))
     }
 }
 

@@ -138,7 +138,8 @@ impl Operator {
     ) -> Outcome<Progress> {
         let Selection { keys, selector, filter } = selection.clone();
         let selector = selector.filter(|text| !text.trim().is_empty()).map(|text| Selector::parse(&text));
-        let selector = selector.transpose().map_err(crate::Error::from)?;
+        let selector =
+            selector.transpose().map_err(|error| OperatorError::Invalid(format!("wrong selector: {error}")))?;
         let backlog = self.open_source(source, action)?;
         let (operator, action, limit) = (self.clone(), action.clone(), limit.max(1));
         let scan = Scan { operator, backlog, keys, action, from, limit, selector, filter };
