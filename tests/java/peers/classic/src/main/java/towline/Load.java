@@ -1,6 +1,7 @@
 package towline;
 
 import jakarta.jms.Connection;
+import jakarta.jms.IllegalStateException;
 import jakarta.jms.JMSException;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
@@ -25,7 +26,13 @@ final class Load {
             connection.start();
             Session control = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
             control.createConsumer(control.createQueue("java.finish")).setMessageListener(message -> finishing = true);
-            FutureTask<Void> mover = new FutureTask<>(() -> move(connection));
+            FutureTask<Void> mover = new FutureTask<>(() -> move(connection)) {
+                /** A failure ends the program, and so shows its cause. */
+                @Override
+                protected void done() {
+                    finishing = true;
+                }
+            };
             new Thread(mover).start();
             long count = send(connection);
             mover.get();
@@ -60,7 +67,8 @@ final class Load {
                         System.out.println("moving");
                     }
                 }
-            } catch (TransactionRolledBackException interrupted) {
+            } catch (TransactionRolledBackException | IllegalStateException interrupted) {
+                // The client throws the second from a send, if it has reconnected since the transaction's receive.
                 // Whether or not it was committed, the number is in exactly one of the queues.
                 session.rollback();
             }
