@@ -19,7 +19,7 @@ use towline_federation::Manager;
 use crate::activemq::{self, Subscribers};
 use crate::answer::{self, Refusal};
 use crate::connections::{self, Ends, is_exposed};
-use crate::{Access, LeaseStatus, Order, Phase, Reply, api, guard, metrics, probes};
+use crate::{Access, LeaseStatus, Order, Phase, Reply, api, console, guard, metrics, probes};
 
 /// What the routes work on.
 #[derive(Clone)]
@@ -140,7 +140,7 @@ impl Admin {
             .method_not_allowed_fallback(answer::wrong_method)
             .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(self.shared.clone(), guard::admit));
-        let open = probes::routes();
+        let open = probes::routes().merge(console::routes());
         open.method_not_allowed_fallback(answer::wrong_method).merge(guarded).with_state(self.shared.clone())
     }
 }

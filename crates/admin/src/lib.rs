@@ -22,6 +22,7 @@ mod answer;
 mod api;
 mod cause;
 mod connections;
+mod console;
 mod guard;
 mod hangup;
 mod metrics;

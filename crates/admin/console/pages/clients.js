@@ -63,13 +63,20 @@ export function consumersPage(query) {
   const listing = new Listing("/consumers", "consumers", query, { sort: "destination" });
   const connection = query.get("connection_id");
   /** @type {Column<Consumer>} */
-  const source = { label: "Destination", sort: "destination", class: "name", cell: (it) => destinationLink(it.destination) };
+  const source = {
+    label: "Destination",
+    sort: "destination",
+    class: "name",
+    cell: (it) => destinationLink(it.destination),
+  };
   return {
     title: "Consumers",
     async load({ signal }) {
       const page = await listing.load(signal);
       return ({ overview }) => [
-        heading("Consumers", { about: connection && [`Of the connection ${connection}. `, link(href("consumers"), "Show all")] }),
+        heading("Consumers", {
+          about: connection && [`Of the connection ${connection}. `, link(href("consumers"), "Show all")],
+        }),
         listing.view(page, [source, ...consumerColumns(overview.now_ms)], (it) => it.id),
       ];
     },

@@ -1,6 +1,6 @@
 // This broker's links: a picture of them all, and then each in detail.
 
-import { call } from "../api/client.js";
+import { call, Failure } from "../api/client.js";
 import { destinationLink } from "../parts/backlog.js";
 import { healthOf } from "../parts/links.js";
 import { ask, attempt } from "../ui/dialog.js";
@@ -28,6 +28,7 @@ export function federationPage() {
   return {
     title: "Federation",
     async load({ session }) {
+      if (session.role === "user") throw new Failure(403, "only administrators and viewers see the federation");
       const mayChange = session.role === "administrator";
       return ({ federations, overview }) => [
         heading("Federation", {
@@ -116,7 +117,8 @@ function federationActions({ name, state }) {
   const start = () => attempt(() => call("POST", `${path}/start`).then(() => `Started ${name}.`));
   const stop = () => ask({
     title: `Stop ${name}?`,
-    body: h("p", null, "Its links settle their batches and close. Its subscriptions on other brokers go on collecting."),
+    body: h("p", null,
+      "Its links settle their batches and close. Its subscriptions on other brokers go on collecting."),
     verb: "Stop",
     isDestructive: true,
     act: () => call("POST", `${path}/stop`).then(() => `Stopped ${name}.`),
@@ -134,10 +136,10 @@ function federationActions({ name, state }) {
 }
 
 function askToDeploy() {
-  const text = h("textarea.mono", { name: "toml", rows: 12, required: true, spellcheck: "false", placeholder: EXAMPLE });
+  const props = { name: "toml", rows: 12, required: true, spellcheck: "false", placeholder: EXAMPLE };
   ask({
     title: "Deploy a federation",
-    body: field("As in the config file", text,
+    body: field("As in the config file", h("textarea.mono", props),
       "It replaces the one of its name, and lasts until the next reload, restart or take-over."),
     verb: "Deploy",
     act: ({ entry }) => call("POST", "/federations", { toml: entry("toml") }).then(({ name }) => `Deployed ${name}.`),

@@ -45,7 +45,8 @@ export function messagePage(holder, key) {
           about: message.id,
           actions: deeds.map((deed) => deedButton(deed, target)),
         }),
-        cause?.type === "string" && callout("warn", "Why it became a dead letter", [h("span.trace", null, String(cause.value))]),
+        cause?.type === "string" &&
+          callout("warn", "Why it became a dead letter", [h("span.trace", null, String(cause.value))]),
         drawBody(),
         h("div.pair", null,
           card("Headers", headers(message)),

@@ -52,7 +52,8 @@ export function overviewPage() {
 /** @param {Survey} survey */
 function attention({ stuck, deadLetters, federations }) {
   /** @type {(key: string, subject: View, state: View, words: View) => View} */
-  const row = (key, subject, state, words) => h("li", { key }, h("div", null, subject), h("div", null, state), muted(words));
+  const row = (key, subject, state, words) =>
+    h("li", { key }, h("div", null, subject), h("div", null, state), muted(words));
   const waiting = (/** @type {Queue} */ { depth, oldest_age_ms: age }) =>
     counted(depth, "message") + (age === null ? "" : `, the oldest for ${duration(age)}`);
   const rows = [
@@ -62,7 +63,8 @@ function attention({ stuck, deadLetters, federations }) {
       return row(it.name, subject, badge(tone, word), sentence(fault ?? ""));
     }),
     stuck.items.map((it) => row(it.destination, destinationLink(it.destination), queueState(it), waiting(it))),
-    deadLetters.slice(0, 3).map((it) => row(it.destination, link(href("dead-letters"), it.name), queueState(it), waiting(it))),
+    deadLetters.slice(0, 3).map((it) =>
+      row(it.destination, link(href("dead-letters"), it.name), queueState(it), waiting(it))),
   ].flat();
   if (!rows.length) return callout("good", "No queue is stuck", ["There are no dead letters, either."]);
   const more = link(href("queues", { only: "stuck" }), `All ${count(stuck.total)} queues that are not draining`);
@@ -76,12 +78,13 @@ function deepestCard(queues) {
     { label: "", class: "bar", cell: (it) => meter(it.depth / queues[0].depth) },
     figures("Messages", (it) => it.depth),
   ], queues, (it) => it.destination);
-  return card("Deepest queues", queues.length ? list : empty("There are no queues."), link(href("queues"), "All queues"));
+  const content = queues.length ? list : empty("There are no queues.");
+  return card("Deepest queues", content, link(href("queues"), "All queues"));
 }
 
 /** @param {Overview} overview */
 function totalsCard({ counts, dropped, syncs }) {
-  const drops = Object.entries(dropped).filter(([, times]) => times).map(([cause, times]) => `${count(times)} ${cause}`);
+  const drops = Object.entries(dropped).flatMap(([cause, times]) => (times ? [`${count(times)} ${cause}`] : []));
   const mean = syncs.count > 0 && `, ${(syncs.total_ms / syncs.count).toFixed(1)} ms on average`;
   return card("Since the start", facts([
     ["Messages in", count(counts.enqueued)],

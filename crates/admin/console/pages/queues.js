@@ -7,7 +7,7 @@ import { backlogTiles, charts, destinationLink, diagnosis, obstaclesOf, queueSta
 import { deedButton, deedsFor } from "../parts/bulk.js";
 import { Causes } from "../parts/causes.js";
 import { askToClose, consumersCard } from "../parts/consumers.js";
-import { askToCreate, askToRemove } from "../parts/destinations.js";
+import { askToRemove, createButton } from "../parts/destinations.js";
 import { Listing } from "../parts/listing.js";
 import { Messages } from "../parts/messages.js";
 import { askToSend } from "../parts/send.js";
@@ -49,7 +49,7 @@ export function queuesPage(query) {
     async load({ session, signal }) {
       const page = await listing.load(signal);
       return () => [
-        heading("Queues", { actions: session.role === "administrator" && button("New queue", () => askToCreate("queue")) }),
+        heading("Queues", { actions: createButton("queue", session) }),
         listing.view(page, QUEUE_COLUMNS, (it) => it.destination,
           choice(kinds, query.get("only"), (only) => listing.choose({ only }))),
       ];

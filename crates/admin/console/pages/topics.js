@@ -5,7 +5,7 @@ import { History } from "../api/history.js";
 import { href } from "../api/places.js";
 import { charts, destinationLink } from "../parts/backlog.js";
 import { consumersCard } from "../parts/consumers.js";
-import { askToCreate, askToRemove } from "../parts/destinations.js";
+import { askToRemove, createButton } from "../parts/destinations.js";
 import { Listing } from "../parts/listing.js";
 import { askToSend } from "../parts/send.js";
 import { count } from "../ui/format.js";
@@ -43,7 +43,7 @@ export function topicsPage(query) {
     async load({ session, signal }) {
       const page = await listing.load(signal);
       return () => [
-        heading("Topics", { actions: session.role === "administrator" && button("New topic", () => askToCreate("topic")) }),
+        heading("Topics", { actions: createButton("topic", session) }),
         listing.view(page, COLUMNS, (it) => it.destination),
       ];
     },

@@ -52,10 +52,15 @@ export function queueState(queue) {
 }
 
 /**
- * Nobody is expected to consume dead letters.
+ * Nobody is expected to consume dead letters, and a pause is worth knowing of before it holds a message back.
  * @param {Queue} queue
+ * @returns {Obstacle[]}
  */
-export const obstaclesOf = (queue) => queue.obstacles.filter(({ kind }) => !queue.dead_letters || kind !== "no-consumer");
+export function obstaclesOf({ obstacles, paused, dead_letters }) {
+  const others = obstacles.filter(({ kind }) => kind !== "paused" && !(dead_letters && kind === "no-consumer"));
+  const pause = { kind: "paused", consumer_id: null, explanation: "It takes messages, but its consumers get nothing." };
+  return paused ? [pause, ...others] : others;
+}
 
 /**
  * One callout for each kind, since a thousand consumers may hang for one reason.
@@ -93,6 +98,6 @@ export function backlogTiles({ depth, in_flight, oldest_age_ms, consumers, store
 /** Returns what draws the charts of rates and of depth. */
 export function charts() {
   const rates = new Chart("Messages per second", [{ field: "in", label: "in" }, { field: "out", label: "out" }], rate);
-  const depths = new Chart("Depth", [{ field: "depth", label: "messages" }], count);
+  const depths = new Chart("Depth", [{ field: "depth", label: "in all" }], count);
   return (/** @type {History} */ history) => h("div.pair", null, rates.view(history.rates), depths.view(history.runs));
 }

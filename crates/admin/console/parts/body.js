@@ -45,9 +45,9 @@ function plain(typed) {
     return `{${Object.entries(typed.value).map(([name, value]) => `${name}: ${plain(value)}`).join(", ")}}`;
   }
   if (typed.type !== "bytes") return String(typed.value);
-  const bytes = decode(typed.value).subarray(0, MAX_DUMPED_BYTES + 1);
-  const digits = Array.from(bytes, (byte, index) => (index < MAX_DUMPED_BYTES ? byte.toString(16).padStart(2, "0") : "…"));
-  return digits.join(" ");
+  const bytes = decode(typed.value);
+  const digits = Array.from(bytes.subarray(0, MAX_DUMPED_BYTES), (byte) => byte.toString(16).padStart(2, "0"));
+  return digits.join(" ") + (bytes.length > MAX_DUMPED_BYTES ? "…" : "");
 }
 
 /** @param {[name: string, value: Value][]} values */

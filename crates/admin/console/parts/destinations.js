@@ -4,10 +4,17 @@ import { call } from "../api/client.js";
 import { href } from "../api/places.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { field, input } from "../ui/widgets.js";
+import { button, field, input } from "../ui/widgets.js";
+
+/**
+ * @param {"queue" | "topic"} kind
+ * @param {import("../api/types.js").Session} session
+ */
+export const createButton = (kind, { role }) =>
+  role === "administrator" && button(`New ${kind}`, () => askToCreate(kind));
 
 /** @param {"queue" | "topic"} kind */
-export function askToCreate(kind) {
+function askToCreate(kind) {
   ask({
     title: `New ${kind}`,
     body: field("Name", input({ name: "name", required: true, pattern: ".*\\S.*" })),

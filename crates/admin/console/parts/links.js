@@ -19,4 +19,5 @@ export function healthOf({ state, last_error, demand }) {
 }
 
 /** @param {Federation[]} federations */
-export const troubledLinks = (federations) => federations.flatMap(({ links }) => links.filter((it) => healthOf(it).fault));
+export const troubledLinks = (federations) =>
+  federations.flatMap(({ links }) => links.filter((it) => healthOf(it).fault));

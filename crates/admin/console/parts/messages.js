@@ -75,8 +75,8 @@ export class Messages {
       event.preventDefault();
       this.#filter("selector", String(new FormData(event.target).get("selector")).trim());
     };
-    const hint = "Selector, as in region = 'eu' AND weight > 5";
-    const field = input({ name: "selector", class: "mono", placeholder: hint, "aria-label": "Selector", value: selector });
+    const placeholder = "Selector, as in region = 'eu' AND weight > 5";
+    const field = input({ name: "selector", class: "mono", placeholder, "aria-label": "Selector", value: selector });
     const turn = (/** @type {string[]} */ trail) => () => this.#show(trail);
     return card("Messages", [
       h("div.toolbar", null,
@@ -100,9 +100,9 @@ export class Messages {
     const [{ holder }, keys, filters] = [this, [...this.#ticked], this.#filters];
     const isFiltered = filters.selector !== undefined || filters.cause !== undefined;
     const onGone = () => void (this.#trail = keys.length ? this.#trail : []);
-    const [target, scope] = keys.length
-      ? [{ holder, onGone, selection: { keys } }, count(keys.length)]
-      : [{ holder, onGone, selection: filters, expected: isFiltered ? undefined : depth }, isFiltered ? "matching" : "all"];
+    const scope = keys.length ? count(keys.length) : isFiltered ? "matching" : "all";
+    const expected = scope === "all" ? depth : undefined;
+    const target = { holder, onGone, expected, selection: keys.length ? { keys } : filters };
     return buttons(deeds.map((deed) => deedButton(deed, target, scope)));
   }
 
@@ -120,11 +120,15 @@ export class Messages {
       mayTick && { label: this.#tick(items, "Select all"), class: "tight", cell: (it) => this.#tick([it], "Select") },
       { label: "Body", class: "excerpt", cell: open },
       isSchedule && { label: "For", class: "name minor", cell: (it) => destinationLink(it.destination) },
-      !isSchedule && { label: "Id", class: "tight extra", cell: ({ id }) => h("span.muted", { title: id }, ending(id)) },
+      !isSchedule && { label: "Id", class: "tight extra", cell: ({ id }) => shortId(id) },
       {
         label: h("span.unseen", null, "State"),
         class: "tight minor",
-        cell: (it) => [it.in_flight && badge("plain", "In flight"), " ", it.redeliveries > 0 && badge("warn", "Redelivered")],
+        cell: (it) => [
+          it.in_flight && badge("plain", "In flight"),
+          " ",
+          it.redeliveries > 0 && badge("warn", "Redelivered"),
+        ],
       },
       figures("Size", (it) => it.body.size_bytes, { format: size, class: "minor" }),
       { label: isSchedule ? "Due" : "Arrived", class: "number when", cell: (it) => moment(it.due_ms ?? it.arrival_ms) },
@@ -170,4 +174,4 @@ export class Messages {
  * The ids of one producer differ only at their ends.
  * @param {string} id
  */
-const ending = (id) => (id.length > ID_CHARACTERS ? `…${id.slice(-ID_CHARACTERS)}` : id);
+const shortId = (id) => h("span.muted", { title: id }, id.length > ID_CHARACTERS && "…", id.slice(-ID_CHARACTERS));

@@ -35,7 +35,9 @@ export function ask({ title, body, verb, isDestructive, act }) {
     patch(dialog, h("form", { onsubmit: submit },
       h("h2", null, title),
       body,
-      state.progress && h("div.progress", { role: "status" }, h("progress", { value: state.progress.fraction }), state.progress.words),
+      state.progress && h("div.progress", { role: "status" },
+        h("progress", { value: state.progress.fraction }),
+        state.progress.words),
       state.error && h("p.error", { role: "alert" }, state.error),
       buttons(
         h("button", { type: "button", autofocus: isDestructive, onclick: cancel }, state.progress ? "Stop" : "Cancel"),

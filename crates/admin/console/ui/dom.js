@@ -48,7 +48,10 @@ export function patch(parent, view) {
  * @returns {(Tag | string)[]}
  */
 function flatten(views) {
-  return views.flatMap((view) => (Array.isArray(view) ? flatten(view) : view ? [/** @type {Tag | string} */ (view)] : []));
+  return views.flatMap((view) => {
+    if (Array.isArray(view)) return flatten(view);
+    return view ? [/** @type {Tag | string} */ (view)] : [];
+  });
 }
 
 /** @param {Tag | string} view */
@@ -63,7 +66,8 @@ function identity(view) {
 function create(parent, view) {
   if (typeof view === "string") return document.createTextNode(view);
   const isDrawing = view.tag === "svg" || parent instanceof SVGElement;
-  return isDrawing ? document.createElementNS("http://www.w3.org/2000/svg", view.tag) : document.createElement(view.tag);
+  if (isDrawing) return document.createElementNS("http://www.w3.org/2000/svg", view.tag);
+  return document.createElement(view.tag);
 }
 
 /**
@@ -71,6 +75,7 @@ function create(parent, view) {
  * @param {Tag} view
  */
 function update(element, view) {
+  if (shown.get(element) === view) return;
   const before = shown.get(element)?.props ?? {};
   shown.set(element, view);
   for (const name of Object.keys({ ...before, ...view.props })) {

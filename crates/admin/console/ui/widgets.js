@@ -19,7 +19,8 @@ export const link = (href, label) => h("a", { href }, label);
  * @param {() => unknown} act
  * @param {"primary" | "danger" | "quiet"} [kind]
  */
-export const button = (label, act, kind) => h("button", { type: "button", key: label, class: kind, onclick: () => void act() }, label);
+export const button = (label, act, kind) =>
+  h("button", { type: "button", key: label, class: kind, onclick: () => void act() }, label);
 
 /** @param {...View} items */
 export const buttons = (...items) => h("div.buttons", null, items);
@@ -78,7 +79,8 @@ export function callout(tone, title, paragraphs, actions) {
 
 /** @param {[label: string, value: View][]} figures */
 export function tiles(figures) {
-  return h("dl.card.tiles", null, figures.map(([label, value]) => h("div", null, h("dt", null, label), h("dd", null, value))));
+  return h("dl.card.tiles", null,
+    figures.map(([label, value]) => h("div", null, h("dt", null, label), h("dd", null, value))));
 }
 
 /**
@@ -86,7 +88,8 @@ export function tiles(figures) {
  * @param {[label: string, value: View][]} pairs
  */
 export function facts(pairs) {
-  return h("dl.facts", null, pairs.map(([label, value]) => value && [h("dt", { key: label }, label), h("dd", { key: label }, value)]));
+  return h("dl.facts", null,
+    pairs.map(([label, value]) => value && [h("dt", { key: label }, label), h("dd", { key: label }, value)]));
 }
 
 /**
@@ -105,13 +108,15 @@ export function meter(fraction, tone) {
  * @param {View} control
  * @param {View} [hint]
  */
-export const field = (label, control, hint) => h("label.field", { key: label }, h("span", null, label), control, hint && h("small", null, hint));
+export const field = (label, control, hint) =>
+  h("label.field", { key: label }, h("span", null, label), control, hint && h("small", null, hint));
 
 /**
  * A field for names and code, which a browser should neither correct nor remember.
  * @param {Props} props
  */
-export const input = (props) => h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...props });
+export const input = (props) =>
+  h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...props });
 
 /**
  * One of a few ways to see something.
