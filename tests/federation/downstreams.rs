@@ -61,12 +61,12 @@ async fn a_downstream_that_leaves_a_shared_connection_keeps_its_order() {
     let slow = Proxy::with_delay(far.broker.address(), Duration::from_millis(150));
     let config = |url: &str| federation(&[link("upstream", "in", &slow.url()), link("downstream", "out", url)]);
     let near = Site::start(&config(&slow.url()));
-    send(&near.connect().await, "q.a", numbers(0..5000)).await;
+    send(&near.connect().await, "q.a", numbers(0..12_000)).await;
     let mut consumer = far.connect().await.consumer("q.a").await.unwrap();
     let mut all = texts(&mut consumer, 100).await;
     near.reload(&config(&far.url()));
-    all.extend(texts(&mut consumer, 4900).await);
-    assert_eq!(all, counted(0..5000));
+    all.extend(texts(&mut consumer, 11_900).await);
+    assert_eq!(all, counted(0..12_000));
     assert_eq!(slow.connections(), 1);
 }
 

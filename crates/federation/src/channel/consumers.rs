@@ -27,7 +27,7 @@ const CAUSE: &str = "dlqDeliveryFailureCause";
 
 impl Channel {
     pub(super) fn tend_flows(&mut self, now: Instant) {
-        let mut opened = 0;
+        let (mut opened, mut waiting) = (0, 0);
         while let Some(id) = self.flows.next_due(now) {
             let Some(flow) = self.flows.get(id) else { continue };
             let lingers_until = self.lingers_until(flow).filter(|until| *until > now);
@@ -47,7 +47,11 @@ impl Channel {
                 State::Closed if flow.wanted.is_none() => self.release(id, now),
                 State::Closed if !may_be_open => {}
                 State::Closed if self.lacks_subscription(flow) => self.needs_plan = true,
-                State::Closed if self.must_wait(flow, opened) => self.flows.remind(id, now + SOON),
+                State::Closed if self.must_wait(flow, opened) => {
+                    // Those far back in the line need not look so soon.
+                    self.flows.remind(id, now + SOON * (1 + waiting / MAX_OPENING as u32));
+                    waiting += 1;
+                }
                 State::Closed => {
                     opened += usize::from(flow.key.direction == Direction::Out);
                     self.open_consumer(id, now);
