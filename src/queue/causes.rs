@@ -7,7 +7,7 @@ use std::iter::once;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Common, moment, path, query};
+use super::{Common, NO_CAUSE, moment, path, query};
 use crate::failure::Failure;
 use crate::terminal::columns;
 
@@ -46,10 +46,13 @@ pub(super) fn run(queue: &str, common: &Common) -> Result<(), Failure> {
         if causes.is_empty() {
             return Ok(vec!["there is no message to count".into()]);
         }
-        let row =
-            |it: Cause| [it.count.to_string(), moment(it.oldest_arrival_ms), moment(it.newest_arrival_ms), it.cause];
         Ok(columns(once(HEADINGS.map(String::from)).chain(causes.into_iter().map(row))))
     })
+}
+
+fn row(Cause { cause, count, oldest_arrival_ms, newest_arrival_ms, .. }: Cause) -> [String; HEADINGS.len()] {
+    let cause = if cause.is_empty() { NO_CAUSE.into() } else { cause };
+    [count.to_string(), moment(oldest_arrival_ms), moment(newest_arrival_ms), cause]
 }
 
 impl Cause {

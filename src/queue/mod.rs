@@ -17,6 +17,8 @@ use crate::failure::Failure;
 use crate::terminal::{json_line, printable};
 
 const DEAD_LETTERS: &str = "ActiveMQ.DLQ";
+/// Stands for the API's empty cause.
+const NO_CAUSE: &str = "(none)";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -102,7 +104,7 @@ struct Filter {
     selector: Option<String>,
 
     /// Only dead letters with this cause, as `towline queue causes` shows it.
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = cause)]
     cause: Option<String>,
 
     /// At most so many.
@@ -166,6 +168,10 @@ fn moment(ms: i64) -> String {
     const LATEST_MS: i64 = 253_402_300_799_000;
     let time = UNIX_EPOCH + Duration::from_millis(ms.clamp(0, LATEST_MS).cast_unsigned());
     humantime::format_rfc3339_seconds(time).to_string()
+}
+
+fn cause(text: &str) -> Result<String, &'static str> {
+    if text == NO_CAUSE { Ok(String::new()) } else { not_blank(text) }
 }
 
 fn not_blank(text: &str) -> Result<String, &'static str> {

@@ -151,6 +151,7 @@ fn a_wrong_request_names_its_fault_and_changes_nothing() {
         ("POST /queues/a/messages", &format!(r#"{{"group": "{long}"}}"#), "group: the most is 8192 bytes"),
         ("POST /queues/topic:%2F%2Fa/messages", "{}", "is not a queue"),
         (&format!("PUT /queues/{long}"), "", "1 to 8192 bytes"),
+        ("PUT /topics/ActiveMQ.Advisory.Queue", "", "is an advisory"),
         ("GET /queues/%FF", "", "UTF-8"),
         ("GET /queues?limit=10001", "", "limit: the most is 10000"),
         ("GET /queues?sort=size", "", "sort: unknown variant `size`"),

@@ -48,7 +48,7 @@ fn it_finds_a_stuck_queue_and_mends_it() {
     assert!(run(&["browse", "ActiveMQ.DLQ"]).ends_with("  from queue://bills  late\n"));
     assert_eq!(run(&["retry", "--cause", "timed out after #"]), "retried 1 message from ActiveMQ.DLQ\n");
     assert_eq!(["orders", "parked", "bills"].map(|name| texts(&broker, name)), ["2 4", "0 1 4", "late"]);
-    assert_eq!(run(&["retry", "orders"]).matches("left 2").count(), 1);
+    assert_eq!(run(&["retry", "orders", "--cause", "(none)"]).matches("left 2").count(), 1);
 }
 
 #[test]
@@ -96,6 +96,7 @@ fn wrong_usage_deletes_nothing() {
     for (arguments, status, cause) in [
         (&["queue", "purge", "a", "--selector", " "][..], 2, "it is blank"),
         (&["queue", "purge", "a", "--selector", "n ="], 2, "selector"),
+        (&["queue", "purge", "a", "--cause", ""], 2, "it is blank"),
         (&["queue", "purge", "topic://a"], 2, "is not a queue"),
         (&["queue", "purge", "b"], 1, "there is no queue://b"),
     ] {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use towline_message::{Destination, DestinationKind, Message, MessageId, Text};
 
 use super::{Operator, OperatorError, Outcome};
+use crate::advisory::is_advisory;
 use crate::branches::Xid;
 use crate::broker::Shared;
 use crate::catalog::SubscriptionName;
@@ -23,6 +24,9 @@ impl Operator {
     pub async fn create(&self, destination: &Destination) -> Outcome<()> {
         check_single(destination)?;
         check_reachable(destination)?;
+        if is_advisory(destination) {
+            return Err(OperatorError::Invalid(format!("{destination} is an advisory, which needs no making")));
+        }
         self.check(Right::Admin, destination)?;
         let members = std::slice::from_ref(destination);
         self.change(|directory, shared, effects| Ok(directory.create(shared, members, &self.identity, effects)?)).await
