@@ -14,6 +14,7 @@
     <module>client</module>
     <module>migration</module>
     <module>stomp</module>
+    <module>tools</module>
   </modules>
 
   <properties>
