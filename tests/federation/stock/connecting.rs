@@ -51,8 +51,9 @@ async fn login_and_tls_admit_only_the_right_link(kind: Kind) {
     let mut consumer = near.connect().await.consumer("orders").await.unwrap();
     let link = await_error(&near, "assword");
     assert_eq!(link["state"], "connecting");
-    proxy.await_connections(3);
-    assert!(began.elapsed() > Duration::from_millis(500), "a refused login should not be repeated at once");
+    // The waits double from at least 5 ms.
+    proxy.await_connections(9);
+    assert!(began.elapsed() > Duration::from_millis(500), "refused logins should back off");
     assert!(!format!("{link} {}", near.broker.log()).contains("horse"));
 
     let stranger = Certificates::generate();

@@ -183,6 +183,7 @@ async fn a_queue_is_shared_with_a_far_consumer(kind: Kind) {
 }
 
 /// Moves messages to another queue of the same broker in transactions, so that a kill leaves no doubt what it took.
+/// It leaves the "end" for the link.
 async fn compete(url: String, [from, to]: [String; 2], spare: Arc<AtomicI64>, mut stop: oneshot::Receiver<()>) {
     const BATCH: u32 = 20;
     let connection = options().connect(&format!("failover:({url})?maxReconnectDelay=100")).await.unwrap();
@@ -194,6 +195,7 @@ async fn compete(url: String, [from, to]: [String; 2], spare: Arc<AtomicI64>, mu
         let mut transaction = connection.transaction();
         while spare.load(Ordering::Relaxed) > 0
             && let Ok(Some(delivery)) = consumer.try_receive()
+            && delivery.text().unwrap() != "end"
         {
             transaction.send(&to, delivery.text().unwrap().into_owned()).unwrap();
             transaction.ack(&delivery).unwrap();
@@ -220,6 +222,30 @@ async fn a_topic_crosses_once_and_in_order(kind: Kind) {
     storm.end();
     send(&local, &topic, ["end"]).await;
     assert_eq!(texts_until_end(&mut subscriber).await, NOTHING);
+}
+
+/// No client can prevent this, so the manual lists it as an exception.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn artemis_counts_lost_connections_against_what_waits_in_the_link() {
+    const MAX_DELIVERY_ATTEMPTS: usize = 10;
+    let queue = unique();
+    let storm = Storm::new(Kind::Artemis, "upstream", "queue", "").await;
+    let far = connect(storm.far()).await;
+    let mut dead_letters = far.consumer("ActiveMQ.DLQ").await.unwrap();
+    send(&far, &queue, numbers(0..10)).await;
+    let stalled = ConsumerOptions::new().ack_mode(AckMode::Individual).prefetch(1);
+    let _consumer = storm.near.connect().await.consumer_with(&queue, stalled).await.unwrap();
+
+    for cuts in 0..3 * MAX_DELIVERY_ATTEMPTS {
+        storm.near.await_demand(1);
+        if dead_letters.try_receive().unwrap().is_some() {
+            return assert!(cuts >= MAX_DELIVERY_ATTEMPTS, "{cuts}");
+        }
+        let connections = storm.proxy.connections();
+        storm.proxy.cut();
+        storm.proxy.await_connections(connections + 1);
+    }
+    panic!("Artemis no longer does this");
 }
 
 async fn a_pushed_queue_crosses_once_and_in_order(kind: Kind) {
