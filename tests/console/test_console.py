@@ -170,7 +170,7 @@ class ConsoleTest(unittest.TestCase):
         self.send("samples", base64=base64.b64encode(b"\x00\xffAB").decode())
 
         page.see("[name=selector]").send_keys("weight >", Keys.ENTER)
-        page.see(".error", "position 9")
+        page.see(".error", "Wrong selector")
         page.press(" 1", Keys.ENTER)
         page.click("Move matching")
         page.press("parked")
