@@ -45,7 +45,7 @@ fn promises_hold() {
 /// The other process has other hash seeds and addresses, starts at another time, and runs fewer seeds.
 #[test]
 fn a_seed_gives_the_same_trace_in_another_process() {
-    const SEEDS: Range<u64> = 0..8;
+    const SEEDS: Range<u64> = 0..12;
     let here = run_all(SEEDS);
     let mut other = Command::new(env::current_exe().unwrap());
     other.args(["--exact", "promises_hold", "--nocapture"]);

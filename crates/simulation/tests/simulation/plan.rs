@@ -11,6 +11,8 @@ use crate::network::member_url;
 
 const QUEUE: &str = "orders";
 const TOPIC: &str = "topic://news";
+const SMALL_STORE_BYTES: u64 = 16 << 10;
+const LARGE_STORE_BYTES: u64 = 1 << 30;
 
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
@@ -92,6 +94,11 @@ impl Plan {
                 self.link(near + 1, near, role, if pushes || role == Role::Push { &[TOPIC] } else { &[QUEUE, TOPIC] });
             }
         }
+        if leads_back {
+            // Two stores that are full of messages for each other wait for an operator: see `docs/federation.md`.
+            let small = self.sites.iter_mut().filter(|site| site.store_limit_bytes == SMALL_STORE_BYTES);
+            small.skip(1).for_each(|site| site.store_limit_bytes = LARGE_STORE_BYTES);
+        }
         let queue = self.queue(QUEUE, if one_in(4) { vec![first, last] } else { vec![last] }, None);
         let subscribers = [self.sites[self.sites.len() - 2].address, last];
         let inboxes = subscribers.map(|broker| self.inbox(TOPIC, vec![broker], None)).into();
@@ -103,7 +110,7 @@ impl Plan {
     fn site(&mut self, name: &'static str) -> Ipv4Addr {
         let address = Ipv4Addr::new(192, 0, 2, self.sites.len() as u8 + 1);
         let memory_limit_bytes = any_of([8 << 10, 64 << 10, 128 << 20]);
-        let store_limit_bytes = if one_in(5) { 16 << 10 } else { 1 << 30 };
+        let store_limit_bytes = if one_in(5) { SMALL_STORE_BYTES } else { LARGE_STORE_BYTES };
         self.sites.push(Site { name, address, memory_limit_bytes, store_limit_bytes, links: Vec::new() });
         address
     }

@@ -17,8 +17,9 @@ use crate::trace::{self, Promise};
 use crate::{receiver, sender};
 
 const STORM: Duration = Duration::from_secs(3);
-/// How long the system has to start, and to deliver everything once the faults have ended.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long the system has to start, and to deliver everything once the faults have ended. A link whose peer lost power
+/// in the handshake spends 30 s of that on its `connectionTimeout`.
+const PATIENCE: Duration = Duration::from_secs(45);
 /// A topic's messages cross only links that have heard of its subscribers.
 const DEMAND_SPREADS: Duration = Duration::from_millis(700);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -86,5 +87,8 @@ pub(crate) fn run(scheduler: Scheduler, sabotage: Option<Sabotage>) {
     world.wait_until("the calm", || storm.is_finished());
     world.wait_until("each sender to be confirmed again", || senders.iter().all(|sender| sender.is_finished()));
     world.wait_until("the stores to be drained", || world.hosts.iter().all(|host| host.is_drained()));
-    history.judge();
+    // A run that was cut short still has messages in its stores, which would all count as lost.
+    if !trace::is_violated() {
+        history.judge();
+    }
 }
