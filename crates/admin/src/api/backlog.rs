@@ -81,23 +81,18 @@ impl From<core::Rights> for Rights {
 impl From<core::Obstacle> for Obstacle {
     fn from(obstacle: core::Obstacle) -> Self {
         use core::Obstacle::*;
-        let (kind, consumer, explanation) = match obstacle {
-            Paused => ("paused", None, "It is paused, so its consumers get nothing."),
-            NoConsumer => ("no-consumer", None, "It has no consumer."),
-            NoMatch => ("no-match", None, "No consumer's selector matches the messages that wait."),
-            HeldGroup(id) => {
-                ("held-group", Some(id), "The messages that wait are of groups whose consumer acknowledges nothing.")
-            }
-            FullPrefetch(id) => {
-                ("full-prefetch", Some(id), "A consumer holds all that its prefetch allows, and acknowledges nothing.")
-            }
-            NotReading(id) => ("not-reading", Some(id), "A consumer's connection is not reading what it is sent."),
-            Unacknowledged(id) => ("unacknowledged", Some(id), "A consumer does not acknowledge what it holds."),
-            NotAsking(id) => ("not-asking", Some(id), "A consumer has no prefetch, and is not asking for a message."),
-            InTransaction => {
-                ("in-transaction", None, "Its messages were consumed in a transaction that has not ended.")
-            }
-            FlowControl => ("flow-control", None, "It or the store is full, so producers are held back or refused."),
+        let kind = obstacle.name();
+        let (consumer, explanation) = match obstacle {
+            Paused => (None, "It is paused, so its consumers get nothing."),
+            NoConsumer => (None, "It has no consumer."),
+            NoMatch => (None, "No consumer's selector matches the messages that wait."),
+            HeldGroup(id) => (Some(id), "The messages that wait are of groups whose consumer acknowledges nothing."),
+            FullPrefetch(id) => (Some(id), "A consumer holds all that its prefetch allows, and acknowledges nothing."),
+            NotReading(id) => (Some(id), "A consumer's connection is not reading what it is sent."),
+            Unacknowledged(id) => (Some(id), "A consumer does not acknowledge what it holds."),
+            NotAsking(id) => (Some(id), "A consumer has no prefetch, and is not asking for a message."),
+            InTransaction => (None, "Its messages were consumed in a transaction that has not ended."),
+            FlowControl => (None, "It or the store is full, so producers are held back or refused."),
         };
         Self { kind, consumer_id: consumer.map(|id| id.to_string()), explanation }
     }

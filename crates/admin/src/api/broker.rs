@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use serde::Serialize;
-use towline_broker::{DropCause, OperatorError};
+use towline_broker::OperatorError;
 use towline_message::Millis;
 
 use super::backlog::Counts;
@@ -96,7 +96,7 @@ async fn overview(Visit { operator, .. }: Visit) -> Answer<Overview> {
         memory_bytes: status.memory_bytes,
         memory_limit_bytes: status.memory_limit_bytes,
         space: Space::from(&status),
-        dropped: status.dropped.iter().map(|(&cause, &count)| (drop_name(cause), count)).collect(),
+        dropped: status.dropped.iter().map(|(&cause, &count)| (cause.name(), count)).collect(),
         syncs: Syncs { count: status.syncs.count, total_ms: status.syncs.total.as_secs_f64() * 1e3 },
     }))
 }
@@ -111,16 +111,4 @@ async fn reload(State(shared): State<Arc<Shared>>, visitor: Visitor) -> Answer<R
         shared.order(StatusCode::CONFLICT, Order::Reload).await
     };
     Ok(Json(Reloaded { needs_restart: visitor.change("reload", &shared.name, work).await? }))
-}
-
-fn drop_name(cause: DropCause) -> &'static str {
-    match cause {
-        DropCause::Expired => "expired",
-        DropCause::Rejected => "rejected",
-        DropCause::SlowSubscriber => "slow-subscriber",
-        DropCause::Full => "full",
-        DropCause::Abandoned => "abandoned",
-        DropCause::Unmatched => "unmatched",
-        DropCause::Undeliverable => "undeliverable",
-    }
 }

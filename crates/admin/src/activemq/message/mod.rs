@@ -101,8 +101,9 @@ async fn receive(
     let selector = headers.get("selector").map(|it| str::from_utf8(it.as_bytes()).map(Text::from)).transpose();
     let selector = selector.map_err(|_| Refusal::invalid("the selector is not UTF-8"))?;
     let is_last = given.take_flag("oneShot")? == Some(true);
-    // A queue keeps its messages itself. A user who has become a viewer is refused where a receiver is opened.
-    let client_id = given.take("clientId").filter(|_| !destination.kind.is_queue() && !visit.operator.is_viewer());
+    // Whoever has lost the right is refused where a receiver is opened. A queue keeps its messages itself.
+    let may_read = !visit.operator.is_viewer() && visit.operator.rights(&destination).read;
+    let client_id = given.take("clientId").filter(|_| may_read && !destination.kind.is_queue());
     let (user, topic) = (visit.caller.user.clone(), destination.clone());
     let key = client_id.map(|client_id| Key { user, client_id, topic, selector: selector.clone() });
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::Response;
 use tokio::sync::{Notify, mpsc, oneshot};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use towline_broker::{
     Ack, AckKind, Client, Delivery, Event, Flow, LastDelivered, OperatorError, Outbox, Peer, Pull, Receipt, Subscribe,
 };
@@ -125,7 +125,7 @@ impl Receiver {
             self.client.pull(&self.consumer, Pull::UntilEnded);
             event = tokio::select! {
                 event = self.next_event(ask.deadline + STORE_LIMIT) => event?,
-                () = async { tokio::select! { () = sleep_until(ask.deadline) => {}, () = ask.reply.closed() => {} } } => {
+                _ = timeout_at(ask.deadline, ask.reply.closed()) => {
                     self.client.end_pull(&self.consumer);
                     self.next_event(Instant::now() + STORE_LIMIT).await?
                 }
