@@ -159,6 +159,27 @@ async fn a_queue_crosses_once_and_in_order(kind: Kind) {
     assert_eq!(empty(&connect(storm.far()).await, &queue).await, NOTHING);
 }
 
+/// A storm this short seldom leaves several branches to roll back.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn branches_that_a_restarted_classic_rolls_back_keep_their_order() {
+    let queue = unique();
+    let storm = Storm::new(Kind::Classic, "upstream", "queue", &format!("include = ['{queue}']\ndrain = true")).await;
+    storm.proxy.close();
+    send(&connect(storm.far()).await, &queue, numbers(0..size()).chain(["end".to_owned()])).await;
+    storm.proxy.heal();
+    let is_past = |figure: &Value, least: usize| figure.as_u64() >= Some(least as u64);
+    storm
+        .near
+        .await_link(|link| is_past(&link["batches_in_doubt"], 6) || is_past(&link["counts"]["moved"], size() / 2));
+    storm.proxy.lose_replies();
+    storm.proxy.await_connections(storm.proxy.connections() + 1);
+    storm.strike(KillFar);
+    storm.proxy.heal();
+
+    assert_all_in_order(&texts_until_end(&mut storm.near.connect().await.consumer(&queue).await.unwrap()).await);
+    storm.end();
+}
+
 async fn a_queue_is_shared_with_a_far_consumer(kind: Kind) {
     let [queue, taken] = [unique(), unique()];
     let mut storm = Storm::new(kind, "upstream", "queue", &format!("include = ['{queue}']\ndrain = true")).await;

@@ -27,7 +27,7 @@ impl Channel {
         self.transact(TransactionOperation::Recover, None, Purpose::Recover);
     }
 
-    /// Commits in order, and rolls back in reverse, so that messages keep their order either way.
+    /// Commits and rolls back in the order that keeps the messages in theirs.
     pub(super) fn resolve(&mut self, prepared: &[DataStructure]) {
         let Some(visit) = &self.visit else { return };
         let ours = prepared.iter().filter_map(|xid| match xid {
@@ -43,13 +43,19 @@ impl Channel {
         }) {
             unstored.extend((1..=MAX_UNSTORED as u64).map(|ahead| Branch { visit, number: mark.stored + ahead }));
         }
+        // Artemis puts a branch's messages at the head of their queue. A restarted Classic delivers them in the order of
+        // the rollbacks.
+        let mut unstored = Vec::from_iter(unstored);
+        if visit.product() != Product::Other {
+            unstored.reverse();
+        }
         if let Some(visit) = &mut self.visit {
             visit.unresolved += stored.len() + unstored.len();
         }
         for branch in stored {
             self.transact(TransactionOperation::CommitTwoPhase, Some(self.marks.xid(branch)), Purpose::Resolve);
         }
-        for branch in unstored.into_iter().rev() {
+        for branch in unstored {
             let purpose = if prepared.contains(&branch) { Purpose::Resolve } else { Purpose::Sweep };
             self.transact(TransactionOperation::Rollback, Some(self.marks.xid(branch)), purpose);
         }
