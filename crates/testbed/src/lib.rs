@@ -6,7 +6,11 @@
 //! | [`Api`] | A client of Towline's HTTP API |
 //! | [`ZooKeeper`] | Debian's ZooKeeper, which can be killed, restarted and made to expire sessions |
 //! | [`Postgres`] | Debian's PostgreSQL, which can be crashed and restarted |
+<<<<<<< HEAD
 //! | [`Prometheus`] | Debian's Prometheus |
+=======
+//! | [`Daemon`] | Any other server |
+>>>>>>> b9fa7fa (Add a benchmark against other brokers, and micro-benchmarks)
 //! | [`Certificates`] | A certificate authority with a server's and a client's certificate |
 //! | [`Proxy`] | A network that delays, cuts, black-holes or loses replies |
 //! | [`Port`] | A port that refuses connections |
@@ -40,6 +44,7 @@
 mod api;
 mod broker;
 mod certificates;
+mod daemon;
 pub mod dubbo;
 pub mod java;
 mod port;
@@ -56,6 +61,7 @@ use std::time::Duration;
 pub use api::Api;
 pub use broker::{Broker, Builder, Kind};
 pub use certificates::Certificates;
+pub use daemon::Daemon;
 pub use port::Port;
 pub use postgres::Postgres;
 pub use prometheus::Prometheus;

@@ -59,10 +59,12 @@ fn java(class_path: &str, main_class: &str) -> Command {
     java
 }
 
-/// The same Java program, with the JVM's own choice of compilers and collector, and a heap of 2 GiB.
+/// The same Java broker, with the JVM's own choice of compilers and collector, a heap of 2 GiB, and the broker's
+/// recommended settings.
 pub(crate) fn at_full_speed(quick: &Command) -> Command {
     let mut java = Command::new(quick.get_program());
-    java.args(["-Xms2g", "-Xmx2g"]).args(quick.get_args().skip(QUICK_START.len()));
+    java.args(["-Xms2g", "-Xmx2g", "-Djava.library.path=."]);
+    java.args(quick.get_args().skip(QUICK_START.len())).arg("tuned=true");
     java
 }
 

@@ -52,6 +52,9 @@ final class ArtemisBroker {
         if (settings.containsKey("options")) {
             url += "&" + settings.get("options");
         }
+        if (settings.containsKey("tuned")) {
+            url += "&" + Tuning.ACCEPTOR_OPTIONS;
+        }
         Configuration configuration = new ConfigurationImpl()
                 .addAcceptorConfiguration("openwire", url)
                 .setSecurityEnabled(settings.containsKey("user"))
@@ -60,6 +63,9 @@ final class ArtemisBroker {
                 .setMaxDiskUsage(-1)
                 .addQueueConfiguration(QueueConfiguration.of(DEAD_LETTERS).setRoutingType(RoutingType.ANYCAST))
                 .addAddressSetting("#", new AddressSettings().setDeadLetterAddress(SimpleString.of(DEAD_LETTERS)));
+        if (settings.containsKey("tuned")) {
+            Tuning.apply(configuration);
+        }
         if (settings.containsKey("upstream")) {
             configuration.addConnectorConfiguration("far", settings.get("upstream"));
             configuration.getFederationConfigurations().add(queuesFrom("far"));
@@ -72,6 +78,7 @@ final class ArtemisBroker {
         if (!server.isActive() || !server.getRemotingService().getAcceptor("openwire").isStarted()) {
             System.exit(1);
         }
+        System.out.println("version " + server.getVersion().getFullVersion());
         System.out.println("listening for OpenWire");
         Thread.currentThread().join();
     }

@@ -27,6 +27,10 @@ final class ClassicBroker {
         broker.setUseJmx(false);
         broker.setUseShutdownHook(false);
         broker.getSystemUsage().getMemoryUsage().setLimit(256L << 20);
+        if (settings.containsKey("tuned")) {
+            store.setPreallocationStrategy("zeros");
+            broker.getSystemUsage().getMemoryUsage().setPercentOfJvmHeap(70);
+        }
         if (settings.containsKey("user")) {
             SimpleAuthenticationPlugin login = new SimpleAuthenticationPlugin();
             login.setUserPasswords(Map.of(settings.get("user"), settings.get("password")));
@@ -53,6 +57,7 @@ final class ClassicBroker {
         }
 
         broker.start();
+        System.out.println("version " + BrokerService.BROKER_VERSION);
         System.out.println("listening for OpenWire");
         broker.waitUntilStopped();
     }
