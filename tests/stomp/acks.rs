@@ -69,7 +69,9 @@ fn a_nack_rejects_only_the_message_that_it_names() {
     peer.request(&format!("NACK\n{}", poison.reference()), "");
     let selector = format!("JMSMessageID = '{}'", poison.get("message-id").unwrap());
     peer.subscribe("/queue/ActiveMQ.DLQ", &format!("id:2\nselector:{selector}"));
-    assert_eq!(peer.expect(["poison"])[0].get("original-destination"), Some(queue));
+    let [letter] = peer.expect(["poison"]);
+    assert_eq!(letter.get("original-destination"), Some(queue));
+    assert_eq!(letter.get("dlqDeliveryFailureCause"), Some("its consumer sent a NACK"));
     peer.disconnect();
     assert_eq!(SHARED.drain(queue), ["a", "c"]);
 }

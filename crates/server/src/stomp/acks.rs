@@ -111,7 +111,7 @@ impl Commands {
     }
 
     pub(super) fn reject(&mut self, taken: &Taken, receipt: Receipt) {
-        let ack = single(AckKind::Rejected(None), taken.message.id.clone());
+        let ack = single(AckKind::Rejected(Some("its consumer sent a NACK".into())), taken.message.id.clone());
         self.client.acknowledge(&self.consumer_id(taken.consumer), &ack, None, receipt);
     }
 
