@@ -20,6 +20,26 @@ need_command() {
   command -v "$1" >/dev/null || apt_install "$2"
 }
 
+# Usage: need_packages PACKAGE…
+need_packages() {
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
+}
+
+# Fills the virtual environment target/python.
+need_python() {
+  if ! cmp --silent tests/requirements.txt target/python/requirements.txt; then
+    need_packages python3-venv
+    /usr/bin/python3 -m venv target/python
+    target/python/bin/pip install --quiet --requirement tests/requirements.txt
+    cp tests/requirements.txt target/python
+  fi
+}
+
 need_rust() {
   if ! command -v cargo >/dev/null; then
     echo "Install Rust from https://rustup.rs, and run this again." >&2
