@@ -6,8 +6,8 @@ mod contract;
 mod disk;
 mod encoding;
 mod journal;
-mod stored;
 mod sorter;
+mod stored;
 
 pub use contract::{
     Change, Entry, Error, List, ListSummary, MAX_WRITE_ENTRIES, Page, Place, Position, Query, Slot, Store, Usage,

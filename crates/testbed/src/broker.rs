@@ -86,6 +86,11 @@ impl Builder {
         self.java_setting("options", options)
     }
 
+    /// Has Classic keep a queue's order when consumers return its messages. The others always do.
+    pub fn strict_order(self) -> Self {
+        if self.kind == Kind::Classic { self.java_setting("strictOrder", "true") } else { self }
+    }
+
     /// Has a Java broker run as in production, for a benchmark. It then starts more slowly.
     pub fn full_speed(mut self) -> Self {
         self.is_full_speed = true;

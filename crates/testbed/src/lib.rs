@@ -6,11 +6,8 @@
 //! | [`Api`] | A client of Towline's HTTP API |
 //! | [`ZooKeeper`] | Debian's ZooKeeper, which can be killed, restarted and made to expire sessions |
 //! | [`Postgres`] | Debian's PostgreSQL, which can be crashed and restarted |
-<<<<<<< HEAD
 //! | [`Prometheus`] | Debian's Prometheus |
-=======
 //! | [`Daemon`] | Any other server |
->>>>>>> b9fa7fa (Add a benchmark against other brokers, and micro-benchmarks)
 //! | [`Certificates`] | A certificate authority with a server's and a client's certificate |
 //! | [`Proxy`] | A network that delays, cuts, black-holes or loses replies |
 //! | [`Port`] | A port that refuses connections |

@@ -66,7 +66,7 @@ impl Storm {
         // The storms take turns at one broker of each kind, since a JVM is slow to start.
         static FAR: [Mutex<Option<Broker>>; Kind::ALL.len()] = [const { Mutex::const_new(None) }; _];
         let mut far = FAR[kind as usize].lock().await;
-        let address = far.get_or_insert_with(|| Broker::start(kind)).address();
+        let address = far.get_or_insert_with(|| Broker::builder(kind).strict_order().start()).address();
         // The delay keeps batches at every step of the hand-over at once.
         let proxy = Proxy::with_delay(address, Duration::from_millis(2));
         let patience = "wireFormat.maxInactivityDuration=1000&wireFormat.maxInactivityDurationInitalDelay=1000";

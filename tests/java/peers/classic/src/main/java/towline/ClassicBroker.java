@@ -9,6 +9,8 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
+import org.apache.activemq.broker.region.policy.PolicyEntry;
+import org.apache.activemq.broker.region.policy.PolicyMap;
 import org.apache.activemq.security.SimpleAuthenticationPlugin;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
 
@@ -30,6 +32,12 @@ final class ClassicBroker {
         if (settings.containsKey("tuned")) {
             store.setPreallocationStrategy("zeros");
             broker.getSystemUsage().getMemoryUsage().setPercentOfJvmHeap(70);
+        }
+        if (settings.containsKey("strictOrder")) {
+            PolicyEntry policy = new PolicyEntry();
+            policy.setStrictOrderDispatch(true);
+            broker.setDestinationPolicy(new PolicyMap());
+            broker.getDestinationPolicy().setDefaultEntry(policy);
         }
         if (settings.containsKey("user")) {
             SimpleAuthenticationPlugin login = new SimpleAuthenticationPlugin();
