@@ -105,6 +105,30 @@ fn every_body_comes_back_whole_or_goes_to_the_dead_letters() {
 }
 
 #[test]
+fn a_prefix_in_the_path_names_the_kind() {
+    let broker = start("");
+    let anyone = Caller(&broker, "");
+    for path in ["queue://eu/orders", "queue:%2F%2Feu.orders", "channel://eu/orders"] {
+        anyone.call(&format!("POST /api/message/{path}"), &[], "hello").text();
+    }
+    assert_eq!(broker.api().get("/api/v1/queues/eu.orders")["depth"], 3);
+}
+
+#[test]
+fn jolokia_makes_no_queue_whose_name_java_cannot_read() {
+    let broker = start("");
+    let anyone = Caller(&broker, "");
+    anyone.call(&format!("POST {ORDERS}"), &[], "hello").text();
+    let orders = ",destinationType=Queue,destinationName=orders/moveMatchingMessagesTo/[null]";
+    for operation in ["/addQueue", orders] {
+        let path = format!("/api/jolokia/exec/org.apache.activemq:type=Broker,brokerName=localhost{operation}");
+        let answer = anyone.get(&format!("{path}/a%3F%25=1")).text();
+        assert!(answer.contains("% after ?"), "{answer}");
+    }
+    assert_eq!(broker.api().get("/api/v1/queues/orders")["depth"], 1);
+}
+
+#[test]
 fn a_wrong_request_is_told_its_cause_and_sends_nothing() {
     let broker = start("");
     let anyone = Caller(&broker, "");
@@ -117,6 +141,12 @@ fn a_wrong_request_is_told_its_cause_and_sends_nothing() {
         ("=1", "no name"),
         ("body=a", "both a body and"),
         ("destination=a.*", "pattern"),
+        ("destination=%01", "blank"),
+        ("destination=a%3F%25=1", "% after ?"),
+        ("JMSReplyTo=", "blank"),
+        ("JMSReplyTo=%20", "blank"),
+        ("JMSReplyTo=a,topic://", "blank"),
+        ("JMSReplyTo=a%3F%25=1", "% after ?"),
     ] {
         anyone.call(&format!("POST {ORDERS}&{parameters}"), &[], "hello").refused(400, cause);
     }

@@ -3,6 +3,7 @@
 mod figures;
 mod jolokia;
 mod message;
+mod names;
 mod pages;
 mod parameters;
 

@@ -11,6 +11,7 @@ use super::beans::Entry;
 use super::fault::Fault;
 use super::name::Name;
 use super::request::plain;
+use crate::activemq::names::fit_for_java;
 use crate::answer::Refusal;
 use crate::visit::Visit;
 
@@ -124,6 +125,7 @@ impl Invocation {
         let destination =
             if operation.ends_with("Queue") { Destination::queue(name) } else { Destination::topic(name) };
         if operation.starts_with("add") {
+            let destination = fit_for_java(destination)?;
             return visit.change("create", &destination, operator.create(&destination)).await;
         }
         let removal = async {
@@ -137,7 +139,7 @@ impl Invocation {
 
     async fn on_queue(&self, visit: &Visit, queue: &Destination) -> Result<Value, Refusal> {
         let (operation, _, result) = self.signature;
-        let elsewhere = || self.required("destinationName").map(|it| Destination::parse(&it, DestinationKind::Queue));
+        let elsewhere = || fit_for_java(Destination::parse(&self.required("destinationName")?, DestinationKind::Queue));
         let (verb, action) = match operation {
             "pause" | "resume" => {
                 let work = visit.operator.set_paused(queue, operation == "pause");

@@ -3,6 +3,7 @@
 use axum::body::Bytes;
 use towline_message::{Body, BodyKind, Destination, DestinationKind, Message, Millis, Text, Value};
 
+use crate::activemq::names::fit_for_java;
 use crate::activemq::parameters::Parameters;
 use crate::answer::Refusal;
 
@@ -25,11 +26,12 @@ pub(super) fn message(
     let expiration = given.take_number("JMSExpiration")?.unwrap_or(0);
     let priority = given.take_as("JMSPriority", "from 0 to 9", |text| text.parse().ok().filter(|&it| it <= 9))?;
     let mut field = |name| given.take(name).map(|text| fit(&text)).transpose();
+    let reply_to = field("JMSReplyTo")?.map(|name| Destination::parse(&name, DestinationKind::Queue));
     let mut message = Message {
         destination,
         correlation_id: field("JMSCorrelationID")?,
         jms_type: field("JMSType")?,
-        reply_to: field("JMSReplyTo")?.map(|name| Destination::parse(&name, DestinationKind::Queue)),
+        reply_to: reply_to.map(fit_for_java).transpose()?,
         group_id: field("JMSXGroupID")?,
         group_sequence: given.take_number("JMSXGroupSeq")?.unwrap_or(0),
         persistent: given.take_as("JMSDeliveryMode", "persistent or non_persistent", is_persistent)?.unwrap_or(true),

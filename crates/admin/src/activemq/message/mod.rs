@@ -23,6 +23,7 @@ use towline_message::{Destination, DestinationKind, Text};
 use self::receiver::Ask;
 use self::subscribers::Key;
 pub(crate) use self::subscribers::Subscribers;
+use super::names;
 use super::parameters::{Parameters, decode_path};
 use crate::admin::Shared;
 use crate::answer::{Refusal, aside, wrong_method};
@@ -143,7 +144,7 @@ fn destination(uri: &Uri, given: &mut Parameters) -> Result<Destination, Refusal
     })?;
     let name = match given.take("destination").filter(|name| !name.is_empty()) {
         Some(name) => name,
-        None => decode_path(uri.path().get(ROOT.len() + 1..).unwrap_or_default())?.replace('/', "."),
+        None => names::from_path(&decode_path(uri.path().get(ROOT.len() + 1..).unwrap_or_default())?),
     };
     let destination = match name.strip_prefix("channel://") {
         Some(queue) => Destination::queue(queue),
@@ -152,5 +153,5 @@ fn destination(uri: &Uri, given: &mut Parameters) -> Result<Destination, Refusal
     if destination.name.is_empty() {
         return Err(Refusal::invalid(format_args!("name a destination, as in {ROOT}/orders?type=queue")));
     }
-    Ok(destination)
+    names::fit_for_java(destination)
 }
