@@ -14,10 +14,10 @@ pub(crate) enum Format {
     Json,
 }
 
-pub(crate) fn start(format: Format) {
+pub(crate) fn start(format: Format, level: Level) {
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     // That library logs each attempt to connect; `towline-zookeeper` says what matters, once.
-    let levels = Targets::new().with_default(Level::INFO).with_target("zookeeper_client", Level::ERROR);
+    let levels = Targets::new().with_default(level).with_target("zookeeper_client", Level::ERROR);
     match format {
         Format::Text => log.finish().with(levels).init(),
         Format::Json => {

@@ -28,6 +28,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracing::Level;
 
 use crate::small_pages::SmallPages;
 
@@ -80,7 +81,12 @@ fn main() -> ExitCode {
     let small_pages = SmallPages::start();
     let command = Command::try_parse().unwrap_or_else(|error| arguments::hide_passwords(error).exit());
     let small_pages = small_pages.filter(|_| matches!(command, Command::Serve(_)));
-    log::start(if let Command::Serve(options) = &command { options.log_format } else { log::Format::Text });
+    match &command {
+        Command::Serve(options) => log::start(options.log_format, Level::INFO),
+        // Its clients would warn of each kill, in the middle of its table.
+        Command::Demo(_) => log::start(log::Format::Text, Level::ERROR),
+        _ => log::start(log::Format::Text, Level::INFO),
+    }
     // Each connection is a file, and the usual soft limit is 1024. Where it cannot be raised, the error says so.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();

@@ -14,7 +14,9 @@ fn console(demo: &mut Running) -> String {
 #[test]
 fn every_order_arrives_once_through_both_kills_whatever_the_environment_says() {
     let mut demo = command(&["demo", "--step", "300ms", "--rate", "500"]);
-    let output = Running::start(demo.env("TOWLINE_STORE", "not a store")).finish().succeeded();
+    let ended = Running::start(demo.env("TOWLINE_STORE", "not a store")).finish();
+    assert_eq!(ended.stderr, "", "on a terminal, a log would break up the table");
+    let output = ended.succeeded();
     let verdict = output.lines().last().unwrap();
     let sent: u64 = verdict.split_once(' ').unwrap().0.parse().unwrap();
     assert!(sent > 0 && output.matches("is killed").count() == 2, "{output}");
