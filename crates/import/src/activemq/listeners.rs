@@ -151,7 +151,9 @@ fn endpoint(connector: Element<'_>) -> Option<(&'static str, Url<'_>)> {
 fn judge_options(url: &Url, is_tls: bool) {
     for option in &url.options {
         let name = option.name.strip_prefix("transport.").unwrap_or(&option.name);
-        if is_among(name, SOCKET_OPTIONS) || name.starts_with("wireFormat.") {
+        if name == "wireFormat.maxDataLength" {
+            option.item.unsupported("Towline limits whole frames; set `max-frame-size` in [limits]");
+        } else if is_among(name, SOCKET_OPTIONS) || name.starts_with("wireFormat.") {
             option.item.ignored(TUNING);
         } else if is_tls {
             option.item.refused("Towline has no such option, and on a TLS listener security may depend on it");

@@ -32,6 +32,8 @@ fn listeners_keep_their_addresses_and_share_their_limits() {
     .gives("openwire = ['0.0.0.0:1']\nstomp = ['[::1]:2']\nallow-anonymous = true")
     .gives("limits = { max-connections = 15, max-frame-size = '2MiB' }")
     .says("unsupported <transportConnector>: Towline does not speak mqtt");
+    listeners(&["stomp://localhost:1?wireFormat.maxDataLength=9"])
+        .says("unsupported <transportConnector> option wireFormat.maxDataLength");
     listeners(&["tcp://localhost:1?maximumConnections=10", "tcp://127.0.0.1:2", "ws://0.0.0.0:3"])
         .lacks("allow-anonymous")
         .lacks("max-connections")
