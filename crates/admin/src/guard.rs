@@ -23,7 +23,7 @@ use crate::{Access, Credentials, site};
 pub(crate) const ONLY_PROBES: &str = "this listener is beyond loopback and the broker has no users, \
                                       so it serves only /healthz and /readyz; add a [[user]] to the config file";
 
-/// Under these paths the method does not tell a read from a change.
+/// Under these paths, which are ActiveMQ's, the method does not tell a read from a change.
 const LAX_PATHS: [&str; 2] = ["/api/jolokia", "/api/message"];
 const MAX_BODY_BYTES: usize = 64 << 10;
 const MAX_SEND_BYTES: usize = 16 << 20;
@@ -69,9 +69,10 @@ async fn log_in(head: &Parts, ends: Ends, access: &dyn Access) -> Result<Visitor
     if ends.is_exposed && !access.has_users() {
         return Err(Refusal::new(StatusCode::FORBIDDEN, ONLY_PROBES));
     }
-    let own_site = site::check_host(head, access).and_then(|()| site::check_origin(head));
+    let is_lax = LAX_PATHS.iter().any(|path| head.uri.path().starts_with(path));
+    let own_site = site::check_host(head, access).and_then(|()| site::check_origin(head, is_lax));
     // Before the login, so that another site's page cannot make a browser ask for a password.
-    if !head.method.is_safe() && !LAX_PATHS.iter().any(|path| head.uri.path().starts_with(path)) {
+    if !head.method.is_safe() && !is_lax {
         own_site.clone()?;
     }
     let caller = access.log_in(credentials(&head.headers)?, ends.peer).await.map_err(unauthorized)?;

@@ -13,6 +13,9 @@ use crate::answer::Refusal;
 /// No page can have a browser send this to another origin, since that would need a preflight, which gets no consent.
 pub(crate) const REQUESTED_WITH: &str = "x-requested-with";
 
+/// ActiveMQ's Jolokia demands an origin, and this is the one that scripts make up for it.
+const SCRIPTS_ORIGIN: &str = "http://localhost";
+
 /// Anyone can point a name of their own at this broker's address, and so become its origin.
 pub(crate) fn check_host(head: &Parts, access: &dyn Access) -> Result<(), Refusal> {
     let authority = authority(head)?;
@@ -24,10 +27,12 @@ pub(crate) fn check_host(head: &Parts, access: &dyn Access) -> Result<(), Refusa
     Err(Refusal::new(StatusCode::FORBIDDEN, cause))
 }
 
-/// A browser sends at least one of these headers with a POST, and no page can forge them. Other clients send neither.
-pub(crate) fn check_origin(head: &Parts) -> Result<(), Refusal> {
+/// A browser sends at least one of these headers with a POST, and no page can forge them. Other clients send neither,
+/// except on ActiveMQ's routes.
+pub(crate) fn check_origin(head: &Parts, is_activemq_route: bool) -> Result<(), Refusal> {
     let is_own = match (head.headers.get("sec-fetch-site"), head.headers.get(ORIGIN)) {
         (Some(site), _) => site == "same-origin",
+        (None, Some(origin)) if is_activemq_route && origin == SCRIPTS_ORIGIN && !is_browser(head) => true,
         (None, Some(origin)) => {
             let theirs = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
             let ours = authority(head)?;

@@ -82,6 +82,34 @@ fn every_operation_obeys_rights_and_origins_and_is_audited() {
 }
 
 #[test]
+fn the_origin_that_activemq_demands_is_taken_from_a_script_but_not_from_a_browser() {
+    let broker = start("");
+    let (anyone, local) = (Caller(&broker, ""), ("origin", "http://localhost"));
+    let add = |name: &str, headers: &[(&str, &str)]| {
+        let by_get = anyone.call(&format!("GET /api/jolokia/exec/{BROKER}/addQueue/{name}"), headers, "");
+        let by_post = anyone.call("POST /api/jolokia", headers, exec(BROKER, "addQueue", json!([name])).to_string());
+        [by_get.json(), by_post.json()]
+    };
+    let powershell = ("user-agent", "Mozilla/5.0 (Windows NT 10.0) PowerShell/7.4.0");
+    for headers in [&[local][..], &[local, powershell], &[local, ("user-agent", "node"), ("accept-language", "*")]] {
+        assert_eq!(add("wanted", headers).map(|answer| answer["status"].clone()), [200, 200], "{headers:?}");
+        assert_eq!(anyone.call("POST /api/message/wanted?type=queue", headers, "hello").text(), "Message sent");
+    }
+    for headers in [
+        &[local, ("user-agent", "Mozilla/5.0 (X11; Linux x86_64)"), ("accept-language", "en")][..],
+        &[local, ("sec-fetch-site", "same-site")],
+        &[("origin", "http://localhost:3000")],
+        &[("origin", "http://localhost.example")],
+        &[("origin", "https://localhost")],
+    ] {
+        add("unwanted", headers).iter().for_each(|answer| assert_fault(answer, 403, "another origin"));
+        anyone.call("POST /api/message/unwanted?type=queue", headers, "hello").refused(403, "another origin");
+    }
+    anyone.call("PUT /api/v1/queues/unwanted", &[local], "").refused(403, "another origin");
+    anyone.get("/api/v1/queues/unwanted").refused(404, "there is no queue");
+}
+
+#[test]
 fn names_stay_text_and_an_ambiguous_one_changes_nothing() {
     let broker = start("");
     let anyone = Caller(&broker, "");
