@@ -127,6 +127,8 @@ fn a_wrong_request_names_its_fault_and_changes_nothing() {
         ("POST /queues/a/purge?selector=n", "", "unknown parameter \"selector\"; this route takes none"),
         ("POST /queues/a/purge", r#"{"selecter": "n = 7"}"#, "unknown field `selecter`"),
         ("POST /queues/a/purge", r#"{"selector": null}"#, "selector: invalid type: null"),
+        ("POST /queues/a/purge", r#"{"selector": ""}"#, "selector is blank"),
+        ("POST /queues/a/move", r#"{"to": "b", "selector": " \n"}"#, "selector is blank"),
         ("POST /queues/a/purge", r#"{"selector": "n = "}"#, "selector"),
         ("POST /queues/a/purge", r#"{"selector": "n = 7", "selector": ""}"#, "duplicate field"),
         ("POST /queues/a/purge", r#"{"keys": ["ID:1"]}"#, "keys[0]: \"ID:1\" is not the key"),

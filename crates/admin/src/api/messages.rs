@@ -119,6 +119,10 @@ async fn transfer(
 }
 
 async fn act(visit: &Visit, verb: &str, source: Source, action: Action, wanted: Wanted) -> Answer<Progress> {
+    // A script's unset variable must not select every message.
+    if wanted.selector.as_ref().is_some_and(|selector| selector.trim().is_empty()) {
+        return Err(Refusal::invalid("the selector is blank; leave it out to take every message"));
+    }
     let mut target = source.to_string();
     if let Action::MoveTo(to) | Action::CopyTo(to) = &action {
         target += &format!(" to {to}");
