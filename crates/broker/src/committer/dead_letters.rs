@@ -201,6 +201,11 @@ pub(super) fn revive(letter: &Message, origin: &Destination, now: Millis) -> Mes
     }
 }
 
+/// Whether a broker has marked it as a dead letter.
+pub(super) fn is_dead_letter(message: &Message) -> bool {
+    message.properties.get(ORIGINAL_EXPIRATION).is_some()
+}
+
 pub(super) fn subscription_of(message: &Message) -> Option<List> {
     match message.properties.get(SUBSCRIPTION)? {
         Value::Long(list @ 1..) => Some(List(list.cast_unsigned())),

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use towline_message::{Destination, Message};
 use towline_store::{Change, Error, Place};
 
-use super::dead_letters::{revive, subscription_of};
+use super::dead_letters::{is_dead_letter, revive, subscription_of};
 use super::search::{Hit, lasting_key};
 use super::{Committer, PAGE_ENTRIES};
 use crate::directory::{Parcel, Parcels, Target};
@@ -92,7 +92,9 @@ impl Committer {
                 queue.role == Role::Durable && queue.destination.members().iter().any(|topic| topic.covers(origin))
             })?,
             // A link could not pass it on, so no subscriber here has had it.
-            None => return self.address(&message),
+            None if is_dead_letter(letter) => return self.address(&message),
+            // One queue's copy of a virtual topic's message names the topic too, whose other queues have had theirs.
+            None => return None,
         };
         let target = Target::new(&queue, &message, self.shared.memory.is_spent());
         Some(smallvec![Parcel::new(message, smallvec![target])])

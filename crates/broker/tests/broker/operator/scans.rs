@@ -169,6 +169,22 @@ fn a_topics_dead_letter_goes_back_to_the_one_subscription_that_rejected_it() {
 }
 
 #[test]
+fn a_retry_does_not_publish_again_what_only_names_a_topic_as_its_origin() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    let subscriber = app.consume("topic://news", 10);
+    app.send_with(&mut world, "ActiveMQ.DLQ", 0..2, |n, message| {
+        message.original_destination = Some(place("topic://news"));
+        if n == 1 {
+            // As a link marks what it cannot pass on.
+            set(message, "originalExpiration", Value::Long(0));
+        }
+    });
+    assert_eq!(world.act("ActiveMQ.DLQ", "", Action::Retry), (1, 1));
+    assert_eq!((app.drain(&mut world, &subscriber), world.drain("ActiveMQ.DLQ")), (vec![1], vec![0]));
+}
+
+#[test]
 fn scheduled_messages_are_listed_and_removed_even_after_they_have_moved_on() {
     let mut world = World::new();
     world.connect("app").send_with(&mut world, "q", 0..3, |n, message| {
