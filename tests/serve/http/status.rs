@@ -48,6 +48,40 @@ fn a_queue_says_why_it_does_not_drain() {
 }
 
 #[test]
+fn a_consumer_or_a_limit_that_holds_a_queue_up_is_named() {
+    let config = "[[policy]]\ndestination = 'limited'\nstore-limit = '1KiB'";
+    let broker = Broker::builder(Kind::Towline).stomp().http().config(config).start();
+    let mut app = Stomp::of(&broker, "");
+    let subscriptions = [
+        ("grouped", "activemq.prefetchSize:1"),
+        ("grouped", "activemq.prefetchSize:1"),
+        ("full", "activemq.prefetchSize:1"),
+        ("roomy", "activemq.prefetchSize:10"),
+        ("picky", "selector:n = 7"),
+    ];
+    for (id, (queue, header)) in subscriptions.into_iter().enumerate() {
+        app.call(&format!("SUBSCRIBE\nid:{id}\ndestination:/queue/{queue}\nack:client\n{header}"), "").unwrap();
+    }
+    let send = |queue| {
+        call(&broker, &format!("POST /queues/{queue}/messages"), json!({ "text": "x".repeat(2000), "group": "g" }))
+    };
+    for queue in ["grouped", "full", "roomy", "picky"].repeat(2).into_iter().chain(["limited"]) {
+        send(queue).ok();
+    }
+    send("limited").refused(409, "is at its limit");
+
+    let stuck = broker.api().await_that("/api/v1/queues?only=stuck", |page| page["total"] == 5);
+    assert_eq!(each(&stuck, "/name"), json!(["full", "grouped", "limited", "picky", "roomy"]));
+    let kinds = json!(["full-prefetch", "held-group", "no-consumer", "no-match", "unacknowledged"]);
+    assert_eq!(each(&stuck, "/obstacles/0/kind"), kinds);
+    assert_eq!(stuck["items"][2]["obstacles"][1]["kind"], "flow-control");
+
+    let grouped = call(&broker, "GET /queues/grouped", "").ok();
+    let owner = grouped["consumer_list"].as_array().unwrap().iter().find(|consumer| consumer["held"] == 1);
+    assert_eq!(grouped["obstacles"][0]["consumer_id"], owner.unwrap()["id"]);
+}
+
+#[test]
 fn a_subscription_is_purged_and_removed_once_its_connection_is_closed() {
     let broker = Broker::builder(Kind::Towline).stomp().http().start();
     let mut desk = Stomp::named(dial(broker.stomp_address()), "desk/1");
