@@ -1,5 +1,7 @@
 //! `towline queue browse`.
 
+use std::io::{IsTerminal, stdout};
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use ureq::http::StatusCode;
@@ -7,6 +9,7 @@ use ureq::http::StatusCode;
 use super::{Filter, Named, moment, path, print, query};
 use crate::api::{Client, Refusal, encoded, read};
 use crate::failure::Failure;
+use crate::progress::Steps;
 use crate::terminal::{columns, json_line};
 
 const HEADINGS: [&str; 5] = ["KEY", "ARRIVED", "BYTES", "NOTES", "BODY"];
@@ -55,6 +58,7 @@ struct Body {
 pub(super) fn run(Options { queue: Named { queue, common }, filter }: &Options) -> Result<(), Failure> {
     let (client, path) = (common.api.client()?, format!("{}/messages", path(queue)));
     let (mut from, mut left, mut headings) = (None, filter.count.unwrap_or(u64::MAX), Some(HEADINGS.map(String::from)));
+    let (mut steps, mut found) = (Steps::start(), 0);
     loop {
         let query = query([
             ("selector", filter.selector.as_deref()),
@@ -64,6 +68,11 @@ pub(super) fn run(Options { queue: Named { queue, common }, filter }: &Options) 
         ]);
         let Page { items, next } = client.get(&format!("{path}?{query}"))?;
         (from, left) = (next, left.saturating_sub(items.len() as u64));
+        found += items.len();
+        // Rows on a terminal are sign enough.
+        if from.is_some() && (items.is_empty() || !stdout().is_terminal()) {
+            steps.show(format_args!("found {found} so far"));
+        }
         if common.json {
             for preview in items {
                 if !print(vec![json_line(&whole(preview, &client, &path)?)])? {

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{Common, NO_CAUSE, moment, path, query};
 use crate::failure::Failure;
+use crate::progress::Steps;
 use crate::terminal::columns;
 
 const HEADINGS: [&str; 4] = ["COUNT", "OLDEST", "NEWEST", "CAUSE"];
@@ -30,6 +31,7 @@ struct Cause {
 
 pub(super) fn run(queue: &str, common: &Common) -> Result<(), Failure> {
     let (client, mut causes, mut from) = (common.api.client()?, BTreeMap::<String, Cause>::new(), None);
+    let mut steps = Steps::start();
     loop {
         let page: Page = client.get(&format!("{}/causes?{}", path(queue), query([("from", from.as_deref())])))?;
         for more in page.items {
@@ -39,6 +41,7 @@ pub(super) fn run(queue: &str, common: &Common) -> Result<(), Failure> {
         if from.is_none() {
             break;
         }
+        steps.show(format_args!("counted {} messages so far", causes.values().map(|cause| cause.count).sum::<u64>()));
     }
     let mut causes = Vec::from_iter(causes.into_values());
     causes.sort_by_key(|cause| Reverse(cause.count));
