@@ -78,6 +78,11 @@ impl Shared {
         self.sequence.fetch_add(count as u64, Ordering::Relaxed)
     }
 
+    /// Keeps a stored number from being given out again, as it could be after the clock was set back.
+    pub(crate) fn pass_sequence(&self, used: u64) {
+        self.sequence.fetch_max(used + 1, Ordering::Relaxed);
+    }
+
     pub(crate) async fn connect(self: &Arc<Self>, identity: Identity, peer: Arc<dyn Peer>) -> Result<Client, Error> {
         let outbox = Outbox::new(peer, &self.memory);
         poll_fn(|cx| self.roster.lock().poll_enter(&identity, &outbox, self.clock.now(), cx)).await?;

@@ -194,6 +194,8 @@ impl Committer {
     pub(super) fn load_prepared(&mut self) -> Result<(), Error> {
         for (key, value) in self.store.records(&[Table::Branch as u8])? {
             let (xid, (mut branch, consumed)) = (Reader::key(&key).xid()?, Prepared::decode(&value)?);
+            // The store does not know the list of a branch that sent nothing.
+            self.shared.pass_sequence(branch.list.0);
             for Place { list, position } in consumed {
                 let Some(queue) = self.shared.directory.read().backlog(list) else { continue };
                 let entry = self.read(list, position..position.next(), 1)?.entries.pop();

@@ -68,6 +68,28 @@ fn branches_in_doubt_hide_both_halves_through_restarts_until_they_are_resolved()
 }
 
 #[test]
+fn a_branch_that_only_consumed_shares_its_list_with_no_other_after_the_clock_is_set_back() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    app.send(&mut world, "in", 0..1);
+    let consumer = app.consume("in", 10);
+    let consumed = app.receive(&mut world, &consumer);
+    work(&mut app, 0, &consumed, &[]);
+    prepare(&mut app, &mut world, 0).unwrap();
+    world.advance(-60_000);
+    world.restart();
+
+    let mut app = world.connect("other");
+    for n in 1..20 {
+        send_in(&mut app, n, "in", n);
+        prepare(&mut app, &mut world, n).unwrap();
+    }
+    roll_back(&mut app, &mut world, 0).unwrap();
+    (1..20).for_each(|n| commit(&mut app, &mut world, n).unwrap());
+    assert_eq!(world.drain("in"), Vec::from_iter(0..20));
+}
+
+#[test]
 fn branches_of_one_producer_may_end_in_any_order() {
     let mut world = World::new();
     let mut app = world.connect("app");
