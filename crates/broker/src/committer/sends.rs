@@ -14,6 +14,7 @@ use crate::outbox::Receipt;
 
 impl Committer {
     pub(super) fn send(&mut self, connection: &Text, mut sends: Vec<Send>) -> Result<(), Error> {
+        self.refuse_overtaken(connection, &mut sends);
         if self.store_sends(connection, &mut sends)? {
             sends.into_iter().for_each(|send| self.group.answer(send.receipt, Ok(())));
             return Ok(());
@@ -28,6 +29,18 @@ impl Committer {
             self.group.answer(send.receipt, if is_taken { Ok(()) } else { Err(disk_full(ErrorKind::NoRoom)) });
         }
         Ok(())
+    }
+
+    /// A sender that waits for no reply would never hear, so for it late is better than never.
+    fn refuse_overtaken(&mut self, connection: &Text, sends: &mut Vec<Send>) {
+        let Some(trail) = self.ledger.existing_trail(connection).filter(|trail| trail.has_refused()) else { return };
+        let is_overtaken = |send: &mut Send| {
+            matches!(send.receipt, Receipt::Reply(_)) && send.stamp.is_some_and(|stamp| trail.take_overtaken(stamp))
+        };
+        for send in sends.extract_if(.., is_overtaken) {
+            let problem = "it was refused before the connection was lost, and later sends have been stored";
+            self.group.answer(send.receipt, Err(crate::Error::new(ErrorKind::IllegalState, problem)));
+        }
     }
 
     pub(super) fn commit(

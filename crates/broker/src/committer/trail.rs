@@ -50,6 +50,8 @@ struct Mark {
     last: i64,
     /// The lower ones that were not taken.
     missing: RangeSet<i64>,
+    /// Those of them that a taken one had passed when the connection last came back, if it has had any refused.
+    overtaken: RangeSet<i64>,
     /// Whether it has risen since the connection last came back.
     is_current: bool,
     /// The key of its record, once it has one.
@@ -57,6 +59,12 @@ struct Mark {
 }
 
 impl Mark {
+    fn resume(&mut self, has_refused: bool) {
+        (self.is_current, self.overtaken) = (false, RangeSet::default());
+        let passed = self.missing.iter().filter(|range| has_refused && range.end <= self.last);
+        passed.for_each(|range| self.overtaken.insert(range));
+    }
+
     fn miss(&mut self, sequences: Range<i64>) {
         self.missing.insert(sequences);
         self.missing.keep_highest(MAX_RANGES);
@@ -93,6 +101,20 @@ impl Trail {
         self.keep();
         self.touch(producer);
         true
+    }
+
+    /// Whether a send is the replay of one whose refusal was lost, and would now be stored behind later ones. That holds
+    /// once, so an application that has heard may try again under the same id.
+    pub(super) fn take_overtaken(&mut self, Stamp { producer, sequence }: Stamp) -> bool {
+        let mark = self.marks.get_mut(&producer).filter(|mark| mark.overtaken.contains(sequence));
+        mark.is_some_and(|mark| {
+            mark.overtaken.remove(only(sequence));
+            mark.missing.contains(sequence)
+        })
+    }
+
+    pub(super) fn has_refused(&self) -> bool {
+        self.has_refused
     }
 
     /// Takes back an admission whose write failed. Whatever else that write had for this trail is written again.
@@ -155,7 +177,7 @@ impl Trail {
     pub(super) fn resume(&mut self) -> Option<Millis> {
         self.visit += 1;
         self.closed_before = self.closed.clone();
-        self.marks.values_mut().for_each(|mark| mark.is_current = false);
+        self.marks.values_mut().for_each(|mark| mark.resume(self.has_refused));
         self.is_changed |= self.lost_at.is_some();
         self.lost_at.take()
     }

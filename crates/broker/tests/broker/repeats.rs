@@ -75,18 +75,26 @@ fn a_send_that_races_with_its_producers_close_is_kept() {
 }
 
 #[test]
-fn a_refused_send_is_not_confirmed_unstored_when_it_is_repeated() {
+fn the_replay_of_a_refused_send_is_neither_confirmed_unstored_nor_stored_behind_later_ones() {
     let mut world = World::new();
     let mut app = world.connect("app");
     let (refused, taken) = (app.message("q,temp-queue://late:1", 0), app.message("q", 1));
-    [&refused, &taken].into_iter().for_each(|message| app.post(message.clone()));
+    let last = app.message("q,temp-queue://late:1", 2);
+    [&refused, &taken, &last].into_iter().for_each(|message| app.post(message.clone()));
     drop(app);
     world.restart();
 
     let mut late = world.connect("late");
     late.client.create(&place("temp-queue://late:1")).unwrap();
-    drop(repeat(&mut world, &[refused.clone(), taken, refused]));
-    assert_eq!(world.drain("q"), [1, 0]);
+    let mut app = world.connect("app");
+    [&refused, &taken, &last].into_iter().for_each(|message| app.post(message.clone()));
+    app.sync(&mut world);
+    let confirmed = Vec::from_iter(app.outcomes().into_iter().map(|(n, outcome)| (n, outcome.is_ok())));
+    assert_eq!((confirmed, world.drain("q")), (vec![(0, false), (1, true), (2, true)], vec![1, 2]));
+
+    // Now its application knows, and may try again.
+    app.post(refused);
+    assert_eq!((app.outcome(&mut world), world.drain("q")), (Ok(()), vec![0]));
 }
 
 #[test]
