@@ -77,6 +77,20 @@ impl Destination {
         names.map(|name| Self::parse(name, self.kind)).filter(|member| seen.insert(member.clone())).collect()
     }
 
+    /// Why Java's client could not read this name. It would fail its whole connection, so one message that carried the
+    /// name would stop every consumer.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let is_blank = |name: &str| name.bytes().all(|byte| byte <= b' ');
+        let has_blank_member = || self.members().iter().any(|member| is_blank(&member.name));
+        if is_blank(&self.name) || (self.name.contains(',') && has_blank_member()) {
+            Some("a destination needs a name")
+        } else if self.name.split_once('?').is_some_and(|(_, options)| options.contains('%')) {
+            Some("a destination's name has % after ?, which Java's client would decode as an option")
+        } else {
+            None
+        }
+    }
+
     /// Whether a segment of the name is a wildcard.
     pub fn is_pattern(&self) -> bool {
         self.name.split('.').any(|segment| segment == "*" || segment == ">")

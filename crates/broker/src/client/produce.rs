@@ -95,6 +95,7 @@ impl Client {
     }
 
     fn address(&mut self, message: &Arc<Message>) -> Result<Parcels, Error> {
+        check_reply_to(message)?;
         let route = self.routes.get(&message.destination, &self.shared, &mut self.batch.effects)?;
         route.missing.as_ref().map_or(Ok(()), |gone| Err(missing(gone)))?;
         route.address_or_schedule(message, &self.identity.client_id, false, &self.shared)
@@ -138,6 +139,11 @@ impl Client {
 
 pub(super) fn entries(parcels: &Parcels) -> usize {
     parcels.iter().map(|parcel| parcel.targets.len()).sum()
+}
+
+pub(super) fn check_reply_to(message: &Message) -> Result<(), Error> {
+    let flaw = message.reply_to.as_ref().and_then(Destination::flaw);
+    flaw.map_or(Ok(()), |flaw| Err(Error::new(ErrorKind::InvalidDestination, format!("in the reply address, {flaw}"))))
 }
 
 pub(super) fn missing(destination: &Destination) -> Error {

@@ -8,7 +8,7 @@ use towline_store::MAX_WRITE_ENTRIES;
 
 use super::Client;
 use super::hold::Step;
-use super::produce::{entries, missing};
+use super::produce::{check_reply_to, entries, missing};
 use super::room::Verdict;
 use crate::branches::Xid;
 use crate::committer::{Acknowledgements, Job, Lifecycle, Proposal, Send};
@@ -156,7 +156,8 @@ impl Client {
 
     pub(super) fn send_in(&mut self, id: &TransactionId, message: Arc<Message>, receipt: Receipt) {
         let outcome = self.transactions.get_mut(id).ok_or_else(|| not_begun(id)).and_then(|transaction| {
-            let route = self.routes.get(&message.destination, &self.shared, &mut self.batch.effects);
+            let route = check_reply_to(&message)
+                .and_then(|()| self.routes.get(&message.destination, &self.shared, &mut self.batch.effects));
             let added = route.and_then(|route| match &route.missing {
                 Some(gone) => Err(missing(gone)),
                 None => Plan::check(&message, &self.shared.clock).and_then(|()| transaction.add(message)),

@@ -295,8 +295,10 @@ fn in_use(destination: &Destination) -> Error {
 }
 
 fn check_names(members: &[Destination]) -> Result<(), Error> {
-    let problem = if members.is_empty() || members.iter().any(|member| member.name.is_empty()) {
+    let problem = if members.is_empty() {
         "a destination needs a name".to_owned()
+    } else if let Some(flaw) = members.iter().find_map(Destination::flaw) {
+        flaw.to_owned()
     } else if members.iter().any(|member| member.name.len() > MAX_NAME_BYTES) {
         format!("a destination's name may have at most {MAX_NAME_BYTES} bytes")
     } else if members.len() > MAX_MEMBERS {

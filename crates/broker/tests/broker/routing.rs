@@ -3,7 +3,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, Waker};
 
-use towline_broker::{ErrorKind, Event, Flow, LastDelivered, Subject};
+use towline_broker::{ErrorKind, Event, Flow, LastDelivered, Receipt, Subject, TransactionId};
+use towline_message::Message;
 use towline_store::Store;
 
 use crate::harness::{App, Wire, World, all, identity, place};
@@ -134,4 +135,20 @@ fn a_durable_subscription_that_is_away_collects_what_is_not_persistent_too() {
     app.send_with(&mut world, "topic://t", 0..2, |n, message| message.persistent = n == 1);
     let consumer = subscribe(&mut app);
     assert_eq!(app.drain(&mut world, &consumer), [0, 1]);
+}
+
+#[test]
+fn a_name_that_would_fail_a_java_consumer_is_refused_as_destination_and_as_reply_address() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    for name in ["", " ", "a,topic://", "a?b=%"] {
+        assert_eq!(app.try_send(&mut world, name, 0), Err(ErrorKind::InvalidDestination), "{name:?}");
+        let transaction = TransactionId::Local(1);
+        app.client.begin(transaction.clone()).unwrap();
+        for transaction in [None, Some(&transaction)] {
+            let request = Message { reply_to: Some(place(name)), ..app.message("q", 0) };
+            app.client.send(request.into(), transaction, Receipt::Reply(0));
+            assert_eq!(app.outcome(&mut world), Err(ErrorKind::InvalidDestination), "{name:?}");
+        }
+    }
 }
