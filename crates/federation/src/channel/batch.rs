@@ -5,14 +5,14 @@ use std::mem;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use towline_broker::{Audience, Handover, Import};
+use towline_broker::{Handover, Import};
 use towline_message::DestinationKind;
 use towline_openwire::{Command, TransactionOperation};
 
 use super::Channel;
 use super::flow::{Direction, FlowId};
 use super::marks::{Branch, Mark};
-use super::visit::{Phase, Purpose};
+use super::visit::{Phase, Product, Purpose};
 use crate::Counts;
 use crate::names::LinkKey;
 use crate::seen::Fingerprint;
@@ -161,6 +161,8 @@ impl Channel {
         let (mut handover, mut write) =
             (Handover::default(), Write { mark: None, fingerprints: Vec::new(), counts: Vec::new() });
         let (visit, phase) = self.visit.as_ref().map_or((0, None), |visit| (visit.number, Some(visit.phase)));
+        // When a subscription's cache runs out, Classic reads its store from the last acknowledgement on.
+        let is_classic = self.visit.as_ref().is_some_and(|visit| visit.product() == Product::Other);
         let unstored = self.batches.open.iter_mut().skip_while(|batch| batch.stage == Stage::Committing);
         for batch in unstored.take_while(|batch| batch.stage == Stage::Prepared) {
             batch.stage = Stage::Storing;
@@ -170,10 +172,8 @@ impl Channel {
                 let flow = &self.flows[share.flow];
                 if flow.key.direction == Direction::In && flow.key.source.0.kind == DestinationKind::Topic {
                     let (mut seen, before) = (self.context.seen.lock(), share.imports.len());
-                    share.imports.retain(|Import { message, audience, .. }| {
-                        !matches!(audience, Audience::All | Audience::Sparing(_))
-                            || seen.admit(message, &flow.key.link, now, &mut write.fingerprints)
-                    });
+                    let (link, admitted) = (&flow.key.link, &mut write.fingerprints);
+                    share.imports.retain(|import| seen.admit(import, link, is_classic, now, admitted));
                     let repeats = (before - share.imports.len()) as u64;
                     share.counts.moved -= repeats;
                     share.counts.skipped += repeats;
