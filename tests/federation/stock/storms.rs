@@ -159,7 +159,7 @@ async fn a_queue_crosses_once_and_in_order(kind: Kind) {
     assert_eq!(empty(&connect(storm.far()).await, &queue).await, NOTHING);
 }
 
-/// A storm this short seldom leaves several branches to roll back.
+/// Early batches are smaller than the page that Classic reads ahead.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn branches_that_a_restarted_classic_rolls_back_keep_their_order() {
     let queue = unique();
@@ -167,10 +167,7 @@ async fn branches_that_a_restarted_classic_rolls_back_keep_their_order() {
     storm.proxy.close();
     send(&connect(storm.far()).await, &queue, numbers(0..size()).chain(["end".to_owned()])).await;
     storm.proxy.heal();
-    let is_past = |figure: &Value, least: usize| figure.as_u64() >= Some(least as u64);
-    storm
-        .near
-        .await_link(|link| is_past(&link["batches_in_doubt"], 6) || is_past(&link["counts"]["moved"], size() / 2));
+    storm.near.await_link(|link| link["counts"]["moved"] != 0);
     storm.proxy.lose_replies();
     storm.proxy.await_connections(storm.proxy.connections() + 1);
     storm.strike(KillFar);

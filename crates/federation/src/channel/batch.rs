@@ -51,8 +51,8 @@ pub(super) struct Batch {
     /// Its acknowledgements here.
     pub(super) handover: Handover,
     pub(super) cut_at: Instant,
-    /// Whether a vote of [`XA_RDONLY`] means that its acknowledgements were lost, which Classic tells in no other way.
-    pub(super) must_have_work: bool,
+    /// If so, a vote of [`XA_RDONLY`] means that its acknowledgements were lost, which Classic tells in no other way.
+    pub(super) takes_from_classic: bool,
     pub(super) is_read_only: bool,
     pub(super) failure: Option<String>,
 }
@@ -97,6 +97,8 @@ impl Batches {
         self.unstored().count() < MAX_UNSTORED
             && self.open.len() < MAX_UNCOMMITTED
             && self.open.iter().all(|batch| batch.failure.is_none())
+            // A restarted Classic reads ahead at the first rollback, past the messages of any other prepared branch.
+            && !self.unstored().any(|batch| batch.takes_from_classic)
     }
 
     pub(super) fn get(&mut self, number: u64) -> Option<&mut Batch> {
@@ -126,7 +128,7 @@ impl Channel {
     pub(super) fn voted(&mut self, number: u64, reply: Result<Command, String>) {
         let Some(batch) = self.batches.get(number) else { return };
         let vote = reply.and_then(|reply| match reply {
-            Command::IntegerResponse(vote) if vote.result == XA_RDONLY && batch.must_have_work => {
+            Command::IntegerResponse(vote) if vote.result == XA_RDONLY && batch.takes_from_classic => {
                 Err("the other broker has ignored an acknowledgement".to_owned())
             }
             Command::IntegerResponse(vote) if matches!(vote.result, 0 | XA_RDONLY) => Ok(vote.result),

@@ -159,7 +159,7 @@ impl Channel {
             shares: Vec::new(),
             handover: Handover::default(),
             cut_at: now,
-            must_have_work: false,
+            takes_from_classic: false,
             is_read_only: false,
             failure: None,
         });
@@ -260,7 +260,7 @@ impl Channel {
         }
         let (is_classic, consumer_id) = (visit.product() == Product::Other, visit.consumer_id(flow.consumer));
         batch.awaited += 1;
-        batch.must_have_work |= is_classic && !flow.is_for_replies();
+        batch.takes_from_classic |= is_classic && !flow.is_for_replies();
         let ack = MessageAck {
             destination: Some(destination.clone()),
             transaction_id,

@@ -43,19 +43,14 @@ impl Channel {
         }) {
             unstored.extend((1..=MAX_UNSTORED as u64).map(|ahead| Branch { visit, number: mark.stored + ahead }));
         }
-        // Artemis puts a branch's messages at the head of their queue. A restarted Classic delivers them in the order of
-        // the rollbacks.
-        let mut unstored = Vec::from_iter(unstored);
-        if visit.product() != Product::Other {
-            unstored.reverse();
-        }
         if let Some(visit) = &mut self.visit {
             visit.unresolved += stored.len() + unstored.len();
         }
         for branch in stored {
             self.transact(TransactionOperation::CommitTwoPhase, Some(self.marks.xid(branch)), Purpose::Resolve);
         }
-        for branch in unstored {
+        // Artemis puts a branch's messages at the head of their queue.
+        for branch in unstored.into_iter().rev() {
             let purpose = if prepared.contains(&branch) { Purpose::Resolve } else { Purpose::Sweep };
             self.transact(TransactionOperation::Rollback, Some(self.marks.xid(branch)), purpose);
         }
