@@ -141,11 +141,11 @@ fn a_wrong_request_is_told_its_cause_and_sends_nothing() {
         ("=1", "no name"),
         ("body=a", "both a body and"),
         ("destination=a.*", "pattern"),
-        ("destination=%01", "blank"),
+        ("destination=%01", "needs a name"),
         ("destination=a%3F%25=1", "% after ?"),
-        ("JMSReplyTo=", "blank"),
-        ("JMSReplyTo=%20", "blank"),
-        ("JMSReplyTo=a,topic://", "blank"),
+        ("JMSReplyTo=", "needs a name"),
+        ("JMSReplyTo=%20", "needs a name"),
+        ("JMSReplyTo=a,topic://", "needs a name"),
         ("JMSReplyTo=a%3F%25=1", "% after ?"),
     ] {
         anyone.call(&format!("POST {ORDERS}&{parameters}"), &[], "hello").refused(400, cause);
