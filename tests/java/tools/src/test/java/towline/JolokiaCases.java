@@ -231,6 +231,18 @@ abstract class JolokiaCases {
                 session.rollback();
             }
         }
+        // A rejection asks for no reply.
+        while (deadLetters(side) < 3) {
+            Thread.onSpinWait();
+        }
+    }
+
+    private static long deadLetters(Side side) throws Exception {
+        try {
+            return side.<Long>read(queue("ActiveMQ.DLQ"), "QueueSize");
+        } catch (JolokiaRemoteException notYetMade) {
+            return 0;
+        }
     }
 
     @Test
