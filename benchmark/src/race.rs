@@ -10,7 +10,7 @@ use crate::samples::{Figure, Samples};
 use crate::workload::{Kind, Outcome, PIPELINED, Workload};
 
 /// A JVM needs this much traffic to reach its speed.
-const WARM_UP: Workload = Workload { duration: Duration::from_secs(15), ..PIPELINED };
+const JVM_WARM_UP: Workload = Workload { duration: Duration::from_secs(45), ..PIPELINED };
 
 const WORKLOADS: [Workload; 5] = [
     PIPELINED,
@@ -50,7 +50,9 @@ pub(crate) async fn run(products: &[Product], rounds: u32) -> Result<Results> {
     for &product in products {
         let contender = Contender::start(product).await?;
         let mut entrant = Entrant { product, version: contender.version()?, contender, peak_memory_mib: 0.0 };
-        entrant.run(&WARM_UP).await?;
+        entrant
+            .run(if matches!(product, Product::Classic | Product::Artemis) { &JVM_WARM_UP } else { &PIPELINED })
+            .await?;
         results.entrants.push(entrant);
     }
     for workload in WORKLOADS {
