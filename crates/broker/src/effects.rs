@@ -62,8 +62,13 @@ impl Effects {
             let now = shared.clock.now();
             self.drain(|effects| &mut effects.consumers, |consumer, effects| consumer.resume(now, effects));
             self.drain(|effects| &mut effects.queues, |queue, effects| queue.dispatch(now, effects));
-            self.drain(|effects| &mut effects.outboxes, |outbox, effects| outbox.flush(effects));
+            self.flush_outboxes();
         }
+    }
+
+    /// Writes what the connections have been told so far, ahead of the rest.
+    pub(crate) fn flush_outboxes(&mut self) {
+        self.drain(|effects| &mut effects.outboxes, |outbox, effects| outbox.flush(effects));
     }
 
     /// Works off one list as it is now, keeping its allocation.

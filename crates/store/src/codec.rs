@@ -57,6 +57,10 @@ impl Sink for Length {
     fn byte(&mut self, _: u8) {
         self.0 += 1;
     }
+
+    fn unsigned(&mut self, value: impl Into<u64>) {
+        self.0 += (value.into() | 1).ilog2() as usize / 7 + 1;
+    }
 }
 
 /// Reads what a [`Sink`] was given.

@@ -52,6 +52,8 @@ const PAGE_BYTES: usize = 512 << 10;
 const SCARCE_PAGE_BYTES: usize = 32 << 10;
 /// A page of the schedule ends early once its messages have made this many copies.
 const PAGE_ENTRIES: usize = 50_000;
+/// Dispatching so many takes longer than a write, so their senders are answered first.
+const LARGE_GROUP_MESSAGES: usize = 32;
 
 /// Does all of the broker's work on the store, in the order it was asked for.
 ///
@@ -187,6 +189,7 @@ impl Committer {
             self.sync()?;
         }
         self.watch_room();
+        let is_large = self.group.arrivals.len() >= LARGE_GROUP_MESSAGES;
         for (parcel, sequence) in self.group.arrivals.drain(..) {
             match Sheet::of(&parcel) {
                 Some((sheet, due)) => self.alarms.set(sheet, due),
@@ -197,6 +200,9 @@ impl Committer {
             self.group.tickets[ticket].outbox.push(event, &mut self.effects);
         }
         self.group.tickets.clear();
+        if is_large {
+            self.effects.flush_outboxes();
+        }
         self.effects.apply(&self.shared);
         self.group.replies.drain(..).for_each(|reply| reply());
 

@@ -6,6 +6,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use tracing::error;
 
 use super::error::Result;
+use super::loaded::{Loaded, Sizes};
 use super::log::Log;
 use super::options::JournalOptions;
 use super::page::{IndexPage, Item, Resident, Stored, Summary, decode_items, encode_items};
@@ -26,8 +27,7 @@ pub(super) struct Directory {
     clock: u64,
     /// Spares a queue whose consumer keeps up an allocation for each message.
     spare: Option<Box<Resident>>,
-    memory_bytes: usize,
-    log_bytes: usize,
+    sizes: Sizes,
     /// The size of the messages, counted once for each entry.
     pub(super) live_bytes: u64,
     /// The pages that have been found damaged since the last checkpoint.
@@ -49,8 +49,7 @@ impl Directory {
             options,
             clock: 0,
             spare: None,
-            memory_bytes: 0,
-            log_bytes: 0,
+            sizes: Sizes::default(),
             live_bytes: 0,
             lost: Vec::new(),
         }
@@ -66,12 +65,20 @@ impl Directory {
 
     /// No less than it would take to write every page again, and a checkpoint's list of them.
     pub(super) fn log_bytes(&self) -> usize {
-        self.log_bytes + self.pages.len() * Stored::MAX_BYTES
+        self.sizes.log_bytes + self.pages.len() * Stored::MAX_BYTES
     }
 
     /// The page that holds `place`, if any does.
     pub(super) fn key_at(&self, place: Place) -> Option<Place> {
         self.pages.range(..=place).next_back().map(|(key, _)| *key).filter(|key| key.list == place.list)
+    }
+
+    /// The same page, if it is in memory.
+    pub(super) fn loaded_at(&mut self, place: Place) -> Option<Loaded<'_>> {
+        let (&key, page) = self.pages.range_mut(..=place).next_back().filter(|(key, _)| key.list == place.list)?;
+        self.clock += 1;
+        page.resident.as_mut()?.used = self.clock;
+        Some(Loaded::new(key, page, &mut self.sizes))
     }
 
     /// The page of the same list with the last key before `place`.
@@ -86,8 +93,7 @@ impl Directory {
 
     pub(super) fn insert(&mut self, key: Place, page: IndexPage) {
         self.lists += usize::from(self.is_alone(key));
-        self.memory_bytes += page.memory_bytes();
-        self.log_bytes += page.log_bytes();
+        self.sizes.add(&page);
         if page.resident.is_some() {
             self.resident.insert(key);
         }
@@ -105,8 +111,7 @@ impl Directory {
     pub(super) fn take(&mut self, key: Place) -> IndexPage {
         let page = self.pages.remove(&key).expect("keys come from the directory");
         self.lists -= usize::from(self.is_alone(key));
-        self.memory_bytes -= page.memory_bytes();
-        self.log_bytes -= page.log_bytes();
+        self.sizes.subtract(&page);
         self.resident.remove(&key);
         page
     }
@@ -127,22 +132,15 @@ impl Directory {
         Ok(resident)
     }
 
-    /// Changes a page that has been loaded. The change adds to `encoded_bytes` for each item that it sets.
+    /// [Changes](Loaded::change) a page that has been loaded.
     pub(super) fn change<T>(
         &mut self,
         log: &mut Log<impl Disk>,
         key: Place,
         change: impl FnOnce(&mut Resident) -> T,
     ) -> T {
-        self.update(key, |page| {
-            if let Some(stored) = page.stored.take() {
-                log.segments.release(stored.claim());
-            }
-            let resident = page.resident.as_mut().expect("a page is loaded before it is changed");
-            let result = change(resident);
-            resident.encoded_bytes = resident.encoded_bytes.min(resident.items.len() * Item::MAX_BYTES);
-            result
-        })
+        let page = self.pages.get_mut(&key).expect("keys come from the directory");
+        Loaded::new(key, page, &mut self.sizes).change(log, change)
     }
 
     /// Brings the cache within its bound, as far as that leaves `kept_bytes` of room in the log.
@@ -150,14 +148,14 @@ impl Directory {
         let JournalOptions { cache_bytes, page_entries, .. } = self.options;
         let wanted_bytes = self.lists * 2 * page_entries * size_of::<Item>();
         let max_bytes = wanted_bytes.clamp(cache_bytes, cache_bytes.saturating_mul(MAX_CACHE_GROWTH));
-        if self.memory_bytes <= max_bytes {
+        if self.sizes.memory_bytes <= max_bytes {
             return Ok(());
         }
         // Evicting a quarter at a time pays for the sort.
         let mut by_age: Vec<_> = self.resident.iter().copied().collect();
         by_age.sort_by_cached_key(|key| self.pages[key].resident.as_ref().map(|resident| resident.used));
         for key in by_age {
-            if self.memory_bytes <= max_bytes - max_bytes / 4 {
+            if self.sizes.memory_bytes <= max_bytes - max_bytes / 4 {
                 break;
             }
             if self.write_out(log, key, kept_bytes)? {
@@ -183,13 +181,7 @@ impl Directory {
     }
 
     fn update<T>(&mut self, key: Place, update: impl FnOnce(&mut IndexPage) -> T) -> T {
-        let page = self.pages.get_mut(&key).expect("keys come from the directory");
-        self.memory_bytes -= page.memory_bytes();
-        self.log_bytes -= page.log_bytes();
-        let result = update(page);
-        self.memory_bytes += page.memory_bytes();
-        self.log_bytes += page.log_bytes();
-        result
+        self.sizes.update(self.pages.get_mut(&key).expect("keys come from the directory"), update)
     }
 
     /// Returns whether the page now has a stored copy.

@@ -22,26 +22,27 @@ impl Index {
 
     /// Returns the item that this one replaces.
     pub(super) fn set(&mut self, log: &mut Log<impl Disk>, list: List, item: Item) -> Result<Option<Item>> {
-        let (key, found) = self.make_way(log, Place { list, position: item.position })?;
-        let replaced = self.directory.change(log, key, |page| {
-            page.encoded_bytes += Item::MAX_BYTES;
-            match found {
-                Ok(index) => Some(mem::replace(&mut page.items[index], item)),
-                Err(index) => {
-                    page.items.insert(index, item);
-                    None
-                }
+        let (place, max_entries) = (Place { list, position: item.position }, self.directory.page_entries());
+        let replaced = match self.directory.loaded_at(place).filter(|page| page.resident().items.len() < max_entries) {
+            Some(page) => page.change(log, |page| page.set(item)),
+            None => {
+                let key = self.make_way(log, place)?;
+                self.directory.change(log, key, |page| page.set(item))
             }
-        });
+        };
         log.segments.claim(item.claim());
         self.directory.live_bytes += u64::from(item.bytes);
         Ok(replaced.inspect(|replaced| self.release(log, replaced)))
     }
 
     pub(super) fn remove(&mut self, log: &mut Log<impl Disk>, place: Place) -> Result<Option<Item>> {
-        let Some(key) = self.directory.key_at(place) else { return Ok(None) };
-        let Ok(index) = self.directory.load(log, key)?.search(place.position) else { return Ok(None) };
-        let (removed, left) = self.directory.change(log, key, |page| (page.items.remove(index), page.items.len()));
+        let Some(page) = self.directory.loaded_at(place) else {
+            let Some(key) = self.directory.key_at(place) else { return Ok(None) };
+            self.directory.load(log, key)?;
+            return self.remove(log, place);
+        };
+        let (key, Ok(index)) = (page.key, page.resident().search(place.position)) else { return Ok(None) };
+        let (removed, left) = page.change(log, |page| (page.items.remove(index), page.items.len()));
         if left == 0 {
             self.directory.remove_empty(key);
         } else if left <= self.directory.page_entries() / 4 && left.is_power_of_two() {
@@ -90,8 +91,8 @@ impl Index {
         Ok(page)
     }
 
-    /// Finds or makes a loaded page that holds `place` or has room for it, and says where in the page it is or goes.
-    fn make_way(&mut self, log: &mut Log<impl Disk>, place: Place) -> Result<(Place, Result<usize, usize>)> {
+    /// Finds or makes a loaded page that holds `place` or has room for it.
+    fn make_way(&mut self, log: &mut Log<impl Disk>, place: Place) -> Result<Place> {
         let max_entries = self.directory.page_entries();
         // Lists that fill side by side may evict each other's last pages. Reading one back for each append would thrash.
         let is_worth_loading =
@@ -106,14 +107,14 @@ impl Index {
                     return self.make_way(log, place);
                 }
                 Err(_) if entries >= max_entries => {}
-                found => return Ok((key, found)),
+                _ => return Ok(key),
             }
         }
         // The place lies between pages. Were it always given a new one, falling positions would get a page each.
         let next = self.directory.key_after(place).filter(|next| self.directory.pages()[next].entries() < max_entries);
         let page = next.map(|next| self.take_page(log, next)).transpose()?;
         self.directory.insert_new(place, page);
-        Ok((place, Err(0)))
+        Ok(place)
     }
 
     fn split(&mut self, log: &mut Log<impl Disk>, key: Place, index: usize) {

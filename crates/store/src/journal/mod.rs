@@ -10,6 +10,7 @@ mod housekeeping;
 mod import;
 mod index;
 mod inspection;
+mod loaded;
 mod log;
 mod options;
 mod page;

@@ -1,6 +1,7 @@
 //! One page of the index: a sorted run of a list's entries, in memory, in the log, or both.
 
 use std::collections::VecDeque;
+use std::mem;
 
 use towline_message::Millis;
 
@@ -211,6 +212,17 @@ impl Resident {
             (Some(first), _) if first.position == position => Ok(0),
             _ => self.items.binary_search_by_key(&position, |item| item.position),
         }
+    }
+
+    /// Returns the item that this one replaces.
+    pub(super) fn set(&mut self, item: Item) -> Option<Item> {
+        self.encoded_bytes += Item::MAX_BYTES;
+        match self.search(item.position) {
+            Ok(index) => return Some(mem::replace(&mut self.items[index], item)),
+            Err(index) if index == self.items.len() => self.items.push_back(item),
+            Err(index) => self.items.insert(index, item),
+        }
+        None
     }
 }
 
