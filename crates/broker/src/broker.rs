@@ -29,6 +29,8 @@ use crate::schedule::Agenda;
 
 /// Sequences start at the time shifted by this much, so that a client never sees one twice across a restart.
 const SEQUENCES_PER_MILLISECOND_LOG2: u32 = 20;
+/// With this much waiting for the committer, each connection hands over one batch at a time. More would only queue.
+const INTAKE_BYTES: usize = 8 << 20;
 
 /// A handle to the broker, cheap to clone.
 #[derive(Clone)]
@@ -40,6 +42,8 @@ pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) memory: Arc<Budget>,
     pub(crate) transaction_memory: Arc<Budget>,
+    /// The part of `memory` that waits for the committer.
+    pub(crate) intake: Arc<Budget>,
     pub(crate) mailbox: Mailbox,
     pub(crate) directory: RwLock<Directory>,
     /// Changes whenever a route may have.
@@ -110,6 +114,7 @@ impl Broker {
             agenda: Agenda::new(&memory),
             memory,
             transaction_memory: Budget::new(config.transaction_limit_bytes),
+            intake: Budget::new(INTAKE_BYTES),
             started_at: clock.now(),
             config,
             clock,
@@ -199,6 +204,11 @@ impl Broker {
     /// The broker as this user, who has logged in, may see and change it.
     pub fn operator(&self, user: Option<Text>, is_viewer: bool) -> Operator {
         Operator::new(self.0.clone(), user, is_viewer)
+    }
+
+    /// Whether the committer has so much work that front ends should bring theirs in small batches.
+    pub fn is_behind(&self) -> bool {
+        self.0.intake.is_spent()
     }
 
     /// The broker's clock.

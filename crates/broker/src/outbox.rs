@@ -10,6 +10,7 @@ use towline_message::{ConsumerId, Destination, Message, ProducerId};
 
 use crate::advisory::Subject;
 use crate::branches::Xid;
+use crate::broker::Shared;
 use crate::consumer::Consumer;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
@@ -313,21 +314,26 @@ impl Outbox {
 /// The return address of a request that is with the committer. Until dropped, it counts against its connection.
 pub(crate) struct Ticket {
     pub(crate) outbox: Arc<Outbox>,
-    charge: Charge,
+    charges: [Charge; 2],
 }
 
 impl Ticket {
-    pub(crate) fn new(outbox: &Arc<Outbox>, memory: &Arc<Budget>, message_bytes: usize) -> Self {
-        let mut charge = Charge::new(memory);
-        charge.set(message_bytes + size_of::<Event>());
-        outbox.unfinished_bytes.fetch_add(charge.bytes(), SeqCst);
-        Self { outbox: outbox.clone(), charge }
+    pub(crate) fn new(outbox: &Arc<Outbox>, shared: &Shared, message_bytes: usize) -> Self {
+        let bytes = message_bytes + size_of::<Event>();
+        let mut charges = [&shared.memory, &shared.intake].map(Charge::new);
+        charges.iter_mut().for_each(|charge| charge.set(bytes));
+        outbox.unfinished_bytes.fetch_add(bytes, SeqCst);
+        Self { outbox: outbox.clone(), charges }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.charges[0].bytes()
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.outbox.unfinished_bytes.fetch_sub(self.charge.bytes(), SeqCst);
+        self.outbox.unfinished_bytes.fetch_sub(self.bytes(), SeqCst);
         if self.outbox.paused.load(SeqCst) {
             self.outbox.peer.wake();
         }

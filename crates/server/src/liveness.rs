@@ -72,6 +72,9 @@ pub(crate) async fn stir(
     pulse: &mut Option<Pulse>,
     may_read: bool,
 ) -> Result<(), End> {
+    if !may_read {
+        inlet.rest();
+    }
     let beat = async {
         match pulse {
             Some(pulse) => pulse.beats.tick().await,
@@ -109,7 +112,7 @@ mod tests {
     #[tokio::test]
     async fn a_ringing_bell_does_not_keep_a_peer_from_being_heard() {
         let link = Link::new(tokio::io::sink(), Encoder::new(Format::HANDSHAKE), Clock::system());
-        let mut inlet = Inlet::new(&b"\n"[..]);
+        let mut inlet = Inlet::new(&b"\n"[..], || false);
         link.bell.ring();
         stir(&mut inlet, &link, &mut None, true).await.unwrap();
         assert_eq!(inlet.unread(), b"\n");

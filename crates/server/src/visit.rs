@@ -3,10 +3,12 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use tokio::io::AsyncRead;
 use tokio::time::{Instant, timeout};
 use towline_broker::{Client, Error, ErrorKind, Identity, Peer};
 
 use crate::Limits;
+use crate::inlet::Inlet;
 use crate::listener::Service;
 use crate::lobby::{Dismissal, Seat};
 use crate::login::{Credentials, Login};
@@ -26,6 +28,11 @@ pub(crate) struct Visit {
 }
 
 impl Visit {
+    pub(crate) fn inlet<R: AsyncRead + Unpin>(&self, stream: R) -> Inlet<R> {
+        let broker = self.service.broker.clone();
+        Inlet::new(stream, move || broker.is_behind())
+    }
+
     pub(crate) fn begin(service: Arc<Service>, peer: SocketAddr) -> Self {
         let seat = service.gate.lobby.lock().enter(peer.ip(), &service.gate.limits());
         Self { service, peer, chain: None, began: Instant::now(), seat }

@@ -127,6 +127,10 @@ mod tests {
             let mut bytes = Vec::new();
             bytes.signed(value);
             bytes.unsigned(value.cast_unsigned());
+            let mut length = Length::default();
+            length.signed(value);
+            length.unsigned(value.cast_unsigned());
+            assert_eq!(length.0, bytes.len());
             let mut source = Source(&bytes);
             assert_eq!((source.signed(), source.unsigned()), (Ok(value), Ok(value.cast_unsigned())));
             assert!(source.is_empty());

@@ -170,7 +170,8 @@ impl Client {
         }
         // Announced before looking, so that work which finishes in between still wakes us.
         self.outbox.set_paused(true);
-        let limit = if self.shared.memory.is_spent() { 1 } else { UNFINISHED_LIMIT_BYTES };
+        let limit =
+            if self.shared.memory.is_spent() || self.shared.intake.is_spent() { 1 } else { UNFINISHED_LIMIT_BYTES };
         let is_paused = self.outbox.unfinished_bytes() >= limit || self.hold.stops_reading() || self.outbox.is_jammed();
         self.outbox.set_paused(is_paused);
         if is_paused { Flow::Paused } else { Flow::Open }
@@ -268,7 +269,7 @@ impl Client {
     }
 
     fn ticket(&self, message_bytes: usize) -> Ticket {
-        Ticket::new(&self.outbox, &self.shared.memory, message_bytes)
+        Ticket::new(&self.outbox, &self.shared, message_bytes)
     }
 
     fn submit(&mut self, job: Job) {

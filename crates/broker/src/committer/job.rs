@@ -16,7 +16,7 @@ use crate::directory::Parcels;
 use crate::effects::Effects;
 use crate::links::Note;
 use crate::outbox::{Receipt, Ticket};
-use crate::queue::Queue;
+use crate::queue::{Queue, Role};
 
 pub(crate) enum Job {
     /// Sends outside a transaction.
@@ -91,6 +91,19 @@ impl Job {
     /// Whether someone waits for it. The rest ride along with the next job that is.
     pub(super) fn is_urgent(&self) -> bool {
         !matches!(self, Self::Remove(_) | Self::Recount(..) | Self::Clear(_) | Self::Record(..))
+    }
+
+    /// Whether it is a read that the jobs ahead cannot change. A browser's must not show what they remove.
+    pub(super) fn may_overtake(&self) -> bool {
+        matches!(self, Self::Load(queue, _) if queue.role != Role::Browser)
+    }
+
+    /// The size of the messages that it brings.
+    pub(super) fn message_bytes(&self) -> usize {
+        match self {
+            Self::Send { ticket, .. } | Self::Commit { ticket, .. } | Self::Prepare { ticket, .. } => ticket.bytes(),
+            _ => 0,
+        }
     }
 }
 

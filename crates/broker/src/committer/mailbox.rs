@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::mem;
 use std::time::{Duration, Instant};
 
@@ -20,7 +21,9 @@ pub(crate) struct Mailbox {
 
 #[derive(Default)]
 struct State {
-    jobs: Vec<Job>,
+    jobs: VecDeque<Job>,
+    /// The reads that need not wait for their turn, which a flood of sends would make late.
+    loads: Vec<Job>,
     /// Changes to the catalog. They are kept apart, so that the committer can take them ahead of their turn.
     catalog: Vec<Vec<Change>>,
     has_urgent: bool,
@@ -28,6 +31,12 @@ struct State {
     is_asleep: bool,
     /// The committer has gone.
     is_closed: bool,
+}
+
+impl State {
+    fn is_empty(&self) -> bool {
+        self.jobs.is_empty() && self.loads.is_empty()
+    }
 }
 
 impl Mailbox {
@@ -55,7 +64,8 @@ impl Mailbox {
     pub(super) fn close(&self) {
         let mut state = self.state.lock();
         state.is_closed = true;
-        let errands = Vec::from_iter(state.jobs.extract_if(.., |job| matches!(job, Job::Errand(_))));
+        let (errands, others): (VecDeque<_>, _) = state.jobs.drain(..).partition(|job| matches!(job, Job::Errand(_)));
+        state.jobs = others;
         drop(state);
         drop(errands);
     }
@@ -71,7 +81,9 @@ impl Mailbox {
 
     fn deliver(&self, jobs: impl IntoIterator<Item = Job>, is_urgent: bool) {
         let mut state = self.state.lock();
-        state.jobs.extend(jobs);
+        for job in jobs {
+            if job.may_overtake() { state.loads.push(job) } else { state.jobs.push_back(job) }
+        }
         state.has_urgent |= is_urgent;
         let must_wake = mem::take(&mut state.is_asleep) || is_urgent;
         drop(state);
@@ -80,25 +92,33 @@ impl Mailbox {
         }
     }
 
-    /// Swaps the waiting jobs with an empty vector.
-    pub(super) fn collect(&self, jobs: &mut Vec<Job>) {
+    /// Moves the waiting jobs to the end of `jobs`, but for the loads.
+    pub(super) fn collect(&self, jobs: &mut VecDeque<Job>) {
         let mut state = self.state.lock();
         state.has_urgent = false;
-        mem::swap(&mut state.jobs, jobs);
+        if jobs.is_empty() { mem::swap(&mut state.jobs, jobs) } else { jobs.append(&mut state.jobs) }
+    }
+
+    pub(super) fn has_loads(&self) -> bool {
+        !self.state.lock().loads.is_empty()
+    }
+
+    pub(super) fn collect_loads(&self) -> Vec<Job> {
+        mem::take(&mut self.state.lock().loads)
     }
 
     /// Waits until a job is urgent, or [`LINGER`] has passed. Returns whether there is any job.
     pub(super) fn linger(&self) -> bool {
         let mut state = self.state.lock();
         self.bell.wait_while_for(&mut state, |state| !state.has_urgent, LINGER);
-        !state.jobs.is_empty()
+        !state.is_empty()
     }
 
     /// Waits until there is any job.
     pub(super) fn sleep_until(&self, deadline: Instant) {
         let mut state = self.state.lock();
         state.is_asleep = true;
-        self.bell.wait_while_until(&mut state, |state| state.jobs.is_empty(), deadline);
+        self.bell.wait_while_until(&mut state, |state| state.is_empty(), deadline);
         state.is_asleep = false;
     }
 }

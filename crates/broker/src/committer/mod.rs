@@ -16,7 +16,7 @@ mod sends;
 mod trail;
 mod writes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
@@ -52,10 +52,13 @@ const PAGE_BYTES: usize = 512 << 10;
 const SCARCE_PAGE_BYTES: usize = 32 << 10;
 /// A page of the schedule ends early once its messages have made this many copies.
 const PAGE_ENTRIES: usize = 50_000;
+/// While a queue waits for a page, a group ends after this much. That is less than a page, so that under overload
+/// consumers gain on producers.
+const SHORT_GROUP_BYTES: usize = PAGE_BYTES / 2;
 /// Dispatching so many takes longer than a write, so their senders are answered first.
 const LARGE_GROUP_MESSAGES: usize = 32;
 
-/// Does all of the broker's work on the store, in the order it was asked for.
+/// Does all of the broker's work on the store, in the order it was asked for. Only a consumer's page may go first.
 ///
 /// [`run`](Self::run) drives it on a thread of its own. A test or a simulation calls the steps itself.
 pub struct Committer {
@@ -66,7 +69,8 @@ pub struct Committer {
     alarms: Alarms,
     routes: Routes,
     effects: Effects,
-    jobs: Vec<Job>,
+    /// Collected, and not yet started.
+    jobs: VecDeque<Job>,
     /// The next write.
     changes: Vec<Change>,
     /// The parcels of its own that the next write stores.
@@ -124,7 +128,7 @@ impl Committer {
             alarms: Alarms::default(),
             routes: Routes::default(),
             effects: Effects::default(),
-            jobs: Vec::new(),
+            jobs: VecDeque::new(),
             changes,
             staged: Vec::new(),
             staged_entries: 0,
@@ -152,9 +156,9 @@ impl Committer {
     /// After an error nothing more is confirmed, and the broker must end.
     pub fn run(mut self) -> Result<(), Error> {
         let (mut next_tick, mut synced_at) = (Instant::now() + TICK, Instant::now());
-        let mut has_housekeeping = false;
+        let mut has_more = false;
         while !self.is_stopping {
-            if !has_housekeeping && !self.shared.mailbox.linger() && !self.is_unsynced {
+            if !has_more && !self.shared.mailbox.linger() && !self.is_unsynced {
                 self.shared.mailbox.sleep_until(next_tick.min(Instant::now() + self.until_due().min(TICK)));
                 self.shared.mailbox.linger();
             }
@@ -164,13 +168,13 @@ impl Committer {
                 self.sync()?;
                 synced_at = now;
             }
-            has_housekeeping = if now >= next_tick {
+            has_more = if now >= next_tick {
                 next_tick = now + TICK;
                 self.tick()?
             } else {
                 self.maintain(false)?
             };
-            has_housekeeping |= self.until_due().is_zero();
+            has_more |= !self.jobs.is_empty() || self.until_due().is_zero();
         }
         self.shared.drops.lock().report();
         self.store.close()
@@ -178,12 +182,7 @@ impl Committer {
 
     /// Makes one group commit of the waiting jobs and the messages that are due, and returns whether there were any.
     pub fn turn(&mut self) -> Result<bool, Error> {
-        let mut jobs = mem::take(&mut self.jobs);
-        self.shared.mailbox.collect(&mut jobs);
-        let mut had_work = !jobs.is_empty();
-        jobs.drain(..).try_for_each(|job| self.start(job))?;
-        self.jobs = jobs;
-        had_work |= self.deliver_due()?;
+        let had_work = self.start_group()? | self.deliver_due()?;
 
         if mem::take(&mut self.group.needs_sync) {
             self.sync()?;
@@ -253,6 +252,22 @@ impl Committer {
         self.watch_room();
         self.effects.apply(&self.shared);
         Ok(has_more)
+    }
+
+    /// Starts the jobs of one group, and returns whether there were any.
+    fn start_group(&mut self) -> Result<bool, Error> {
+        self.shared.mailbox.collect(&mut self.jobs);
+        let (had_jobs, mut bytes) = (!self.jobs.is_empty(), 0);
+        while (bytes < SHORT_GROUP_BYTES || !self.shared.mailbox.has_loads())
+            && let Some(job) = self.jobs.pop_front()
+        {
+            bytes += job.message_bytes();
+            self.start(job)?;
+        }
+        let loads = self.shared.mailbox.collect_loads();
+        let had_loads = !loads.is_empty();
+        loads.into_iter().try_for_each(|load| self.start(load))?;
+        Ok(had_jobs || had_loads)
     }
 
     fn start(&mut self, job: Job) -> Result<(), Error> {

@@ -9,6 +9,7 @@ mod harness;
 mod model;
 mod observed;
 mod operator;
+mod overload;
 mod policies;
 mod power_cuts;
 mod repeats;

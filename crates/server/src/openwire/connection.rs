@@ -43,7 +43,7 @@ fn offer(frame_bytes: usize) -> Options {
 pub(crate) async fn serve(reader: impl AsyncRead + Unpin, writer: impl AsyncWrite + Send + 'static, visit: Visit) {
     let mut connection = Connection {
         link: Link::new(writer, Encoder::new(Format::HANDSHAKE), visit.service.broker.clock().clone()),
-        inlet: Inlet::new(reader),
+        inlet: visit.inlet(reader),
         decoder: Decoder::new(Format::HANDSHAKE),
         pulse: None,
         commands: None,

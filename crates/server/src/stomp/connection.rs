@@ -34,7 +34,7 @@ pub(crate) async fn serve(reader: impl AsyncRead + Unpin, writer: impl AsyncWrit
         Limits { frame_bytes: limits.frame_bytes_before_login, headers: limits.stomp_headers, ..Limits::default() };
     let mut connection = Connection {
         link: Link::new(writer, wire, visit.service.broker.clock().clone()),
-        inlet: Inlet::new(reader),
+        inlet: visit.inlet(reader),
         decoder: Decoder::new(version, small),
         limits: Limits { frame_bytes: limits.frame_bytes, ..small },
         pulse: None,

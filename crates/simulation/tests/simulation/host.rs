@@ -217,7 +217,7 @@ impl Process {
     fn finish(mut self) -> Result<(), Error> {
         self.broker.stop();
         // With the last jobs done here, `run` only closes the store, and never looks at the real clock.
-        self.committer.turn()?;
+        while self.committer.turn()? {}
         self.committer.run()
     }
 }
