@@ -9,7 +9,7 @@ use towline_broker::{Ack, AckKind, Broker, Clock, Config, Event, Identity, Outbo
 use towline_message::{ConsumerId, Destination};
 use towline_store::Journal;
 
-const BATCH: i32 = 100;
+const BATCH: usize = 100;
 
 #[derive(Default)]
 struct Wire(Mutex<Vec<Event>>);
@@ -54,18 +54,21 @@ fn rig(destination: &Destination, consumers: i32, has_selectors: bool) -> impl F
     client.flush();
     committer.turn().unwrap();
 
-    let orders = Vec::from_iter((0..BATCH).map(|number| crate::order(destination, number * 37 % consumers)));
+    // In a repeating order, each message would find its consumer first in line.
+    let mut random = fastrand::Rng::with_seed(1);
+    let orders = Vec::from_iter((0..consumers).map(|shop| crate::order(destination, shop)));
     let (mut sequence, mut events) = (0, Vec::new());
     move || {
         let _in_use = (&folder, &committer);
-        for mut order in orders.iter().cloned() {
+        for _ in 0..BATCH {
+            let mut order = orders[random.usize(..orders.len())].clone();
             sequence += 1;
             order.id.sequence = sequence;
             client.send(order.into(), None, Receipt::None);
         }
         client.flush();
         events.append(&mut wire.0.lock());
-        assert!(events.len() >= orders.len());
+        assert!(events.len() >= BATCH);
         for event in events.drain(..) {
             let Event::Delivery(delivery) = event else { panic!("only deliveries should come") };
             let ack = Ack { kind: AckKind::Consumed, first: None, last: delivery.message.id.clone(), count: 1 };

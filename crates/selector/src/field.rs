@@ -1,24 +1,48 @@
 //! What a name in a selector stands for: a header, or else a property.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 use std::io::Write;
 
 use smallvec::SmallVec;
 use towline_message::{Message, Text, Value};
 
-/// The message that a selector is being evaluated on.
-pub(crate) struct Scope<'a> {
+/// A message that selectors are tried on. It remembers some of what one has read, for the next.
+pub struct Scope<'a> {
     message: &'a Message,
     redeliveries: u32,
     id: Rendered,
     destination: Rendered,
     reply_to: Rendered,
+    /// The name and the value. The selectors of one destination mostly start with the same property.
+    last_property: RefCell<Option<(Name, Value<'a>)>>,
 }
 
+type Name = SmallVec<[u8; 32]>;
+
 impl<'a> Scope<'a> {
-    pub(crate) fn new(message: &'a Message, redeliveries: u32) -> Self {
-        Self { message, redeliveries, id: Rendered::new(), destination: Rendered::new(), reply_to: Rendered::new() }
+    /// A message that has been delivered `redeliveries` times before.
+    pub fn new(message: &'a Message, redeliveries: u32) -> Self {
+        Self {
+            message,
+            redeliveries,
+            id: Rendered::new(),
+            destination: Rendered::new(),
+            reply_to: Rendered::new(),
+            last_property: RefCell::new(None),
+        }
+    }
+
+    /// The message.
+    pub fn message(&self) -> &'a Message {
+        self.message
+    }
+
+    fn property(&self, name: &str) -> Value<'a> {
+        let mut last = self.last_property.borrow_mut();
+        last.take_if(|(last, _)| **last != *name.as_bytes());
+        let read = || (Name::from_slice(name.as_bytes()), self.message.properties.get(name).unwrap_or(Value::Null));
+        last.get_or_insert_with(read).1.clone()
     }
 }
 
@@ -68,7 +92,7 @@ impl Field {
             "JMSXGroupID" => |scope| optional(&scope.message.group_id),
             "JMSXGroupSeq" => |scope| Value::Int(scope.message.group_sequence),
             "JMSXUserID" => |scope| match &scope.message.user_id {
-                None => property(scope, "JMSXUserID"),
+                None => scope.property("JMSXUserID"),
                 user_id => optional(user_id),
             },
             "JMSActiveMQBrokerInTime" => |scope| Value::Long(scope.message.arrival),
@@ -83,13 +107,9 @@ impl Field {
     pub(crate) fn read<'a>(&self, scope: &'a Scope<'_>) -> Value<'a> {
         match self {
             Self::Header(read) => read(scope),
-            Self::Property(name) => property(scope, name),
+            Self::Property(name) => scope.property(name),
         }
     }
-}
-
-fn property<'a>(scope: &Scope<'a>, name: &str) -> Value<'a> {
-    scope.message.properties.get(name).unwrap_or(Value::Null)
 }
 
 fn optional(header: &Option<Text>) -> Value<'_> {

@@ -28,7 +28,7 @@ use towline_message::Message;
 
 pub use error::Error;
 use expression::Expression;
-use field::Scope;
+pub use field::Scope;
 
 /// A parsed selector. It is cheap to clone.
 #[derive(Clone)]
@@ -45,7 +45,12 @@ impl Selector {
 
     /// Whether it selects a message that has been delivered `redeliveries` times before.
     pub fn matches(&self, message: &Message, redeliveries: u32) -> bool {
-        operators::truth(&self.condition.evaluate(&Scope::new(message, redeliveries))) == Some(true)
+        self.selects(&Scope::new(message, redeliveries))
+    }
+
+    /// The same, and quicker when many selectors are tried on one message.
+    pub fn selects(&self, scope: &Scope) -> bool {
+        operators::truth(&self.condition.evaluate(scope)) == Some(true)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use towline_message::{Message, Value};
-use towline_selector::Selector;
+use towline_selector::{Scope, Selector};
 
 fn selects(selector: &str, message: &Message) -> bool {
     Selector::parse(selector).unwrap_or_else(|error| panic!("{selector}: {error}")).matches(message, 0)
@@ -111,4 +111,16 @@ fn any_text_is_refused_within_its_length_or_evaluates_to_one_answer() {
         }
     }
     assert!(parsed > 1000);
+}
+
+#[test]
+fn selectors_that_share_a_scope_each_read_their_own_properties() {
+    let properties = [("a", Value::Int(1)), ("ab", Value::String("x".into()))];
+    let message = Message { properties: properties.into_iter().collect(), ..Message::default() };
+    let scope = Scope::new(&message, 0);
+    let cases =
+        [("a = 1", true), ("a = 2", false), ("ab = 'x'", true), ("b = 'x'", false), ("b IS NULL AND a = 1", true)];
+    for (text, is_selected) in cases.into_iter().chain(cases) {
+        assert_eq!(Selector::parse(text).unwrap().selects(&scope), is_selected, "{text}");
+    }
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
-use towline_message::{Destination, Message, MessageId, Millis, Text};
-use towline_selector::Selector;
+use towline_message::{Destination, MessageId, Millis, Text};
+use towline_selector::{Scope, Selector};
 use towline_store::Position;
 
 pub(crate) use self::loan::Loan;
@@ -172,9 +172,9 @@ impl Consumer {
         self.state.lock().broken_rule
     }
 
-    pub(crate) fn wants(&self, message: &Message, redeliveries: u32) -> bool {
-        !(self.request.no_local && message.id.producer.connection == self.request.id.connection)
-            && self.selector.as_ref().is_none_or(|selector| selector.matches(message, redeliveries))
+    pub(crate) fn wants(&self, scope: &Scope) -> bool {
+        !(self.request.no_local && scope.message().id.producer.connection == self.request.id.connection)
+            && self.selector.as_ref().is_none_or(|selector| selector.selects(scope))
     }
 
     /// Takes a message if there is room. If not, the queue is dispatched again once there is.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use towline_message::{Destination, DestinationKind, Message, ProducerId, Text};
+use towline_selector::Scope;
 use towline_store::Position;
 
 use super::Directory;
@@ -208,7 +209,7 @@ fn opened(consumer: &Consumer, count: usize) -> News {
 }
 
 fn deliver(feed: &Feed, (advisory, sequence): (Waiting, u64), effects: &mut Effects) {
-    if feed.takes(&advisory.message, None) {
+    if feed.takes(&Scope::new(&advisory.message, 0), None) {
         feed.queue.arrive(Position { rank: feed.queue.rank_of(&advisory.message), sequence }, advisory, effects);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use smallvec::{SmallVec, smallvec};
 use towline_message::{Destination, DestinationKind, Message, Text};
-use towline_selector::Selector;
+use towline_selector::{Scope, Selector};
 
 use super::{Directory, Parcel, Parcels, Target, check_names};
 use crate::HashMap;
@@ -43,11 +43,11 @@ impl Feed {
         Self { queue, filters: Vec::new(), not_from: None, on_demand: false, reader: None, relay: None }
     }
 
-    pub(super) fn takes(&self, message: &Message, sender: Option<&Text>) -> bool {
+    pub(super) fn takes(&self, scope: &Scope, sender: Option<&Text>) -> bool {
         (self.not_from.is_none() || self.not_from.as_ref() != sender)
-            && self.filters.iter().all(|filter| filter.matches(message, 0))
-            && self.relay.as_ref().is_none_or(|relay| relay.takes_copy(message))
-            && (!self.on_demand || self.queue.is_wanted(message))
+            && self.filters.iter().all(|filter| filter.selects(scope))
+            && self.relay.as_ref().is_none_or(|relay| relay.takes_copy(scope.message()))
+            && (!self.on_demand || self.queue.is_wanted(scope))
     }
 }
 
@@ -58,6 +58,20 @@ struct Leg {
     feeds: Vec<Feed>,
     /// The count of the topic that gets every message this way, whether or not anyone subscribes.
     published: Option<Arc<AtomicU64>>,
+}
+
+impl Leg {
+    fn targets(&self, message: &Message, sender: Option<&Text>, spill: bool) -> SmallVec<[Target; 1]> {
+        let (mut targets, scope) = (SmallVec::<[Target; 1]>::new(), Scope::new(message, 0));
+        for feed in &self.feeds {
+            // A queue that is reached in several ways gets one copy.
+            let has_it = targets.last().is_some_and(|last| Arc::ptr_eq(&last.queue, &feed.queue));
+            if !has_it && feed.takes(&scope, sender) {
+                targets.push(Target::new(&feed.queue, message, spill));
+            }
+        }
+        targets
+    }
 }
 
 #[derive(Default)]
@@ -96,14 +110,7 @@ impl Route {
         let spill = spill || shared.memory.is_spent();
         let parcel = |leg: &Leg| {
             let message = leg.topic.as_ref().map_or_else(|| message.clone(), |topic| readdress(message, topic));
-            let mut targets = SmallVec::<[Target; 1]>::new();
-            for feed in &leg.feeds {
-                // A queue that is reached in several ways gets one copy.
-                let has_it = targets.last().is_some_and(|last| Arc::ptr_eq(&last.queue, &feed.queue));
-                if !has_it && feed.takes(&message, sender) {
-                    targets.push(Target::new(&feed.queue, &message, spill));
-                }
-            }
+            let targets = leg.targets(&message, sender, spill);
             Parcel { published: leg.published.clone(), ..Parcel::new(message, targets) }
         };
         let matters = |parcel: &Parcel| !parcel.targets.is_empty() || parcel.published.is_some();

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use towline_message::{Destination, Millis};
+use towline_selector::Scope;
 
 use super::Directory;
 use super::route::Feed;
@@ -134,7 +135,7 @@ impl Directory {
         let covered = self.topics.iter().filter(|(name, _)| members.iter().any(|member| member.covers(name)));
         let histories = covered.filter(|(name, _)| is_readable(name)).filter_map(|(_, topic)| topic.history.as_ref());
         for (mut position, waiting) in histories.flat_map(|history| history.in_memory()) {
-            if feed.takes(&waiting.message, None) {
+            if feed.takes(&Scope::new(&waiting.message, 0), None) {
                 position.rank = feed.queue.rank_of(&waiting.message);
                 feed.queue.arrive(position, waiting, effects);
             }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use towline_selector::Scope;
+
 use super::Waiting;
 use crate::consumer::Consumer;
 use crate::links::{Journey, Relay};
@@ -37,7 +39,8 @@ impl Detours {
             Some(other) => leads_back && !other.leads_back(&journey),
         };
         let mut all = others.chain(self.departed.iter().map(|(consumer, _)| consumer));
-        all.any(|other| is_better(other) && other.wants(&waiting.message, waiting.redeliveries))
+        let scope = Scope::new(&waiting.message, waiting.redeliveries);
+        all.any(|other| is_better(other) && other.wants(&scope))
     }
 
     pub(super) fn note_departure(&mut self, consumer: Arc<Consumer>) {

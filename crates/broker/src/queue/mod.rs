@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use towline_message::{Destination, Message, Millis, Text};
+use towline_selector::Scope;
 use towline_store::{Entry, List, Page, Place, Position};
 
 pub(crate) use self::backlog::Backlog;
@@ -159,8 +160,8 @@ impl Queue {
         self.state.lock().dispatcher.consumers().any(|consumer| consumer.key == key)
     }
 
-    pub(crate) fn is_wanted(&self, message: &Message) -> bool {
-        self.state.lock().dispatcher.consumers().any(|consumer| consumer.wants(message, 0))
+    pub(crate) fn is_wanted(&self, scope: &Scope) -> bool {
+        self.state.lock().dispatcher.consumers().any(|consumer| consumer.wants(scope))
     }
 
     pub(crate) fn appetite(&self, selector: Option<&Text>, from: &Text) -> Appetite {

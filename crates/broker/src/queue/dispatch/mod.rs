@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use towline_message::{Millis, Text};
+use towline_selector::Scope;
 use towline_store::Position;
 
 use super::backlog::Backlog;
@@ -198,6 +199,7 @@ impl Dispatcher {
         let message = &waiting.message;
         let group = message.group_id.as_ref().filter(|_| matches!(queue.role, Role::Queue | Role::TempQueue));
         let owner = group.and_then(|group| self.groups.owner(group));
+        let scope = Scope::new(message, waiting.redeliveries);
         let mut outcome = Offer::NoRoom;
         for index in 0..self.subscribers.len() {
             if !self.is_hungry(&self.subscribers[index], floor) || self.subscribers[index].cursor.at() > position {
@@ -209,7 +211,7 @@ impl Dispatcher {
             });
             let subscriber = &mut self.subscribers[index];
             let key = subscriber.consumer.key;
-            if !queue.role.is_subscription() && !subscriber.consumer.wants(message, waiting.redeliveries) {
+            if !queue.role.is_subscription() && !subscriber.consumer.wants(&scope) {
                 outcome = Offer::Declined;
             } else if owner.is_some_and(|owner| owner != key) {
                 subscriber.passed_a_group = true;
