@@ -6,6 +6,7 @@ mod disk;
 mod growth;
 mod machine;
 mod meter;
+mod overload;
 mod peers;
 mod race;
 mod samples;
@@ -25,6 +26,8 @@ enum Part {
     Race,
     /// Large messages against what the disk can take.
     Disk,
+    /// Towline's rate and memory when it is offered twice what it can take.
+    Overload,
     /// CPU a message as queues, connections and the backlog grow tenfold.
     Growth,
     /// Memory and disk over ten minutes of load.
@@ -64,6 +67,7 @@ async fn main() -> Result<()> {
                 results.to_string()
             }
             Part::Disk => disk::run(rounds)?,
+            Part::Overload => overload::run(rounds)?,
             Part::Growth => growth::run(rounds).await?,
             Part::Soak => growth::soak().await?,
         };

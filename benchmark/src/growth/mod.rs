@@ -18,7 +18,7 @@ use crate::samples::{Figure, Samples};
 
 const WARM_UP: Duration = Duration::from_secs(1);
 const DURATION: Duration = Duration::from_secs(4);
-/// In all lanes together, so that both sizes get the same load.
+/// On one connection, however many queues share it.
 const IN_FLIGHT: usize = 1000;
 const DIALS_AT_ONCE: usize = 100;
 
@@ -64,12 +64,13 @@ impl Dimension {
         match self {
             Self::Queues => {
                 let ends = [connect(url).await?, connect(url).await?];
-                steady(meter, (0..size).map(|_| &ends[..])).await
+                steady(meter, (0..size).map(|_| &ends[..]), IN_FLIGHT / size).await
             }
             Self::Connections => {
                 let dials = stream::iter(0..size).map(|_| connect(url)).buffered(DIALS_AT_ONCE);
                 let connections: Vec<_> = dials.try_collect().await?;
-                steady(meter, connections[..size / 10].chunks(2)).await
+                // One in flight, as in JMS. Each connection then does the same work at both sizes.
+                steady(meter, connections[..size / 10].chunks(2), 1).await
             }
             Self::Backlog => {
                 let (connection, before) = (connect(url).await?, meter.cpu_micros()?);
@@ -82,8 +83,7 @@ impl Dimension {
 }
 
 /// Each item is the sending and the receiving connection of a queue.
-async fn steady(meter: Meter, ends: impl ExactSizeIterator<Item = &[Connection]>) -> Result<f64> {
-    let in_flight = IN_FLIGHT / ends.len();
+async fn steady(meter: Meter, ends: impl Iterator<Item = &[Connection]>, in_flight: usize) -> Result<f64> {
     let opening = ends.enumerate().map(|(number, ends)| Lane::open(&ends[0], &ends[1], format!("orders.{number}")));
     let mut lanes = try_join_all(opening).await?;
     try_join_all(lanes.iter_mut().map(|lane| lane.run(in_flight, WARM_UP))).await?;
