@@ -11,7 +11,7 @@ use crate::outbox::Outbox;
 use crate::queue::Queue;
 
 /// The work that a batch of calls has made due. It is put off until the batch ends and no lock is held, so that each
-/// queue dispatches, the committer is woken and each socket is written once for the whole batch.
+/// queue dispatches, the committer is woken and each socket is written for the whole batch at once.
 #[derive(Default)]
 pub(crate) struct Effects {
     jobs: Vec<Job>,

@@ -83,6 +83,7 @@ impl<R: AsyncRead + Unpin> Inlet<R> {
         if self.buffer.capacity() > SCRAP_BYTES && self.unread().len() <= SCRAP_BYTES {
             let scrap = self.unread().to_vec();
             self.buffer.clear();
+            self.buffer.shrink_to(READ_BYTES);
             self.consumed = 0;
             SPARE.set(mem::replace(&mut self.buffer, scrap));
         }
@@ -109,6 +110,18 @@ mod tests {
         peer.write_all(b"way").await.unwrap();
         inlet.fill().await.unwrap();
         assert_eq!(inlet.unread(), b"halfway");
+    }
+
+    #[tokio::test]
+    async fn a_large_frame_leaves_no_large_buffer_behind() {
+        let frame = vec![7; 4 * READ_BYTES];
+        let mut inlet = Inlet::new(&frame[..], || false);
+        while inlet.unread().len() < frame.len() {
+            inlet.fill().await.unwrap();
+        }
+        inlet.leave(0);
+        inlet.rest();
+        assert_eq!((inlet.buffer.capacity(), SPARE.take().capacity()), (0, READ_BYTES));
     }
 
     #[tokio::test]

@@ -58,8 +58,8 @@ impl Committer {
         }
         let query =
             Query { list: queue.list, range: from..Position::END, expired_by: Some(now), max_bytes: SWEEP_BYTES };
-        let page = self.store.read(&query)?;
-        for entry in page.entries.iter().filter(|entry| queue.claim(entry)) {
+        let (page, horizon) = (self.store.read(&query)?, self.horizon());
+        for entry in page.entries.iter().filter(|entry| entry.position.sequence < horizon && queue.claim(entry)) {
             self.bury_stored(&queue, entry.position, &entry.message, entry.redeliveries, &Cause::Expired)?;
         }
         queue.expect_expiry(page.next_expiration.unwrap_or(0));

@@ -99,8 +99,8 @@ impl Mailbox {
         if jobs.is_empty() { mem::swap(&mut state.jobs, jobs) } else { jobs.append(&mut state.jobs) }
     }
 
-    pub(super) fn has_loads(&self) -> bool {
-        !self.state.lock().loads.is_empty()
+    pub(super) fn count_loads(&self) -> usize {
+        self.state.lock().loads.len()
     }
 
     pub(super) fn collect_loads(&self) -> Vec<Job> {

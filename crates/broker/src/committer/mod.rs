@@ -52,9 +52,6 @@ const PAGE_BYTES: usize = 512 << 10;
 const SCARCE_PAGE_BYTES: usize = 32 << 10;
 /// A page of the schedule ends early once its messages have made this many copies.
 const PAGE_ENTRIES: usize = 50_000;
-/// While a queue waits for a page, a group ends after this much. That is less than a page, so that under overload
-/// consumers gain on producers.
-const SHORT_GROUP_BYTES: usize = PAGE_BYTES / 2;
 /// Dispatching so many takes longer than a write, so their senders are answered first.
 const LARGE_GROUP_MESSAGES: usize = 32;
 
@@ -206,10 +203,9 @@ impl Committer {
         self.group.replies.drain(..).for_each(|reply| reply());
 
         // Reads come last, so that a page never shows a message before it is safe and has arrived.
-        for (queue, range) in self.group.loads.drain(..) {
-            let max_bytes = if self.shared.memory.is_spent() { SCARCE_PAGE_BYTES } else { PAGE_BYTES };
-            let query = Query { list: queue.list, range, expired_by: None, max_bytes };
-            queue.load(query.range.start, self.store.read(&query)?, &mut self.effects);
+        for (queue, range) in mem::take(&mut self.group.loads) {
+            let (start, page) = (range.start, self.read(queue.list, range, self.page_bytes())?);
+            queue.load(start, page, &mut self.effects);
             self.effects.apply(&self.shared);
         }
         Ok(had_work)
@@ -258,7 +254,7 @@ impl Committer {
     fn start_group(&mut self) -> Result<bool, Error> {
         self.shared.mailbox.collect(&mut self.jobs);
         let (had_jobs, mut bytes) = (!self.jobs.is_empty(), 0);
-        while (bytes < SHORT_GROUP_BYTES || !self.shared.mailbox.has_loads())
+        while !self.keeps_consumers_waiting(bytes)
             && let Some(job) = self.jobs.pop_front()
         {
             bytes += job.message_bytes();
@@ -268,6 +264,21 @@ impl Committer {
         let had_loads = !loads.is_empty();
         loads.into_iter().try_for_each(|load| self.start(load))?;
         Ok(had_jobs || had_loads)
+    }
+
+    /// A group ends at half the size of the pages that wait for it, so that under overload consumers gain on producers.
+    fn keeps_consumers_waiting(&self, group_bytes: usize) -> bool {
+        let pages = group_bytes / (self.page_bytes() / 2);
+        pages > 0 && (1..=pages).contains(&self.shared.mailbox.count_loads())
+    }
+
+    fn page_bytes(&self) -> usize {
+        if self.shared.memory.is_spent() { SCARCE_PAGE_BYTES } else { PAGE_BYTES }
+    }
+
+    /// The messages from this sequence on are in the store, if at all, but have not reached their queues.
+    fn horizon(&self) -> u64 {
+        self.group.arrivals.first().map_or_else(|| self.shared.next_sequence(), |(_, sequence)| *sequence)
     }
 
     fn start(&mut self, job: Job) -> Result<(), Error> {

@@ -23,8 +23,7 @@ pub(super) struct Hit {
 impl Committer {
     /// Also returns the scan's horizon, and the key at which the next page starts, if there is one.
     pub(super) fn search(&mut self, scan: &Scan) -> Result<(Vec<Hit>, u64, Option<MessageKey>), Error> {
-        // What this turn has written has not reached its queue yet.
-        let safe = self.group.arrivals.first().map_or_else(|| self.shared.next_sequence(), |(_, sequence)| *sequence);
+        let safe = self.horizon();
         let (mut at, horizon) =
             scan.from.map_or((MessageKey::default(), safe), |from| (from.at, from.horizon.min(safe)));
         let (mut hits, mut spent) = (Vec::new(), 0);

@@ -38,7 +38,7 @@ impl Committer {
             matches!(send.receipt, Receipt::Reply(_)) && send.stamp.is_some_and(|stamp| trail.take_overtaken(stamp))
         };
         for send in sends.extract_if(.., is_overtaken) {
-            let problem = "it was refused before the connection was lost, and later sends have been stored";
+            let problem = "it was not taken before the connection was lost, and later sends have been stored";
             self.group.answer(send.receipt, Err(crate::Error::new(ErrorKind::IllegalState, problem)));
         }
     }

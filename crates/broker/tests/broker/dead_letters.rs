@@ -1,5 +1,5 @@
 use towline_broker::AckKind;
-use towline_message::Value;
+use towline_message::{Message, Value};
 
 use crate::harness::{START, World, all, numbers, place};
 
@@ -36,6 +36,24 @@ fn a_message_that_expires_with_its_consumer_is_buried_once() {
     drop(app);
     world.tick();
     assert_eq!(world.drain("ActiveMQ.DLQ"), all(0..2));
+}
+
+#[test]
+fn a_sweep_leaves_alone_a_message_that_has_yet_to_arrive() {
+    let mut world = World::new();
+    let mut app = world.connect("app");
+    app.send_with(&mut world, "q", 0..2, |n, message| message.expiration = [0, START + 10][n as usize]);
+    let late = Message { expiration: START + 10, ..app.message("q", 2) };
+    app.post(late);
+    app.client.flush();
+    world.advance(20);
+    world.committer.tick().unwrap();
+    world.committer.turn().unwrap();
+    assert_eq!(world.drain("ActiveMQ.DLQ"), [1]);
+
+    world.tick();
+    assert_eq!(world.drain("ActiveMQ.DLQ"), [2]);
+    assert_eq!(world.drain("q"), [0]);
 }
 
 #[test]

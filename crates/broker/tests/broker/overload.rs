@@ -34,6 +34,21 @@ fn a_consumers_page_does_not_wait_for_a_flood_of_sends() {
 }
 
 #[test]
+fn producers_keep_their_share_however_many_queues_wait_for_pages() {
+    let mut world = World::new();
+    let queues = ["a", "b", "c", "d"];
+    queues.iter().for_each(|queue| world.connect(queue).send(&mut world, queue, 0..1));
+    world.restart();
+    let (mut producer, mut app) = (world.connect("producer"), world.connect("app"));
+    (0..10).for_each(|number| _ = flood(&mut producer, number));
+    let consumers = queues.map(|queue| app.consume(queue, 1));
+
+    world.committer.turn().unwrap();
+    assert_eq!(consumers.map(|consumer| app.deliveries(&consumer).len()), [1; 4]);
+    assert_eq!(producer.outcomes().len(), 4);
+}
+
+#[test]
 fn a_page_that_goes_first_does_not_bring_back_what_was_consumed() {
     let mut world = World::new();
     world.connect("filler").send(&mut world, "q", 0..3);
