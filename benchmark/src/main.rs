@@ -24,7 +24,7 @@ use self::contender::Product;
 enum Part {
     /// The brokers side by side.
     Race,
-    /// Large messages against what the disk can take.
+    /// Large messages against `fio`.
     Disk,
     /// Towline's rate and memory when it is offered twice what it can take.
     Overload,
@@ -54,8 +54,8 @@ struct Options {
     chart: PathBuf,
 }
 
-// One worker, as `towline perf` has on two cores.
-#[tokio::main(worker_threads = 1)]
+// The load and its client share one thread, as in `towline perf` on two cores.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let Options { parts, brokers, rounds, chart } = Options::parse();
     println!("{}", machine::describe()?);

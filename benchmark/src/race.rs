@@ -9,8 +9,12 @@ use crate::contender::{Contender, Product};
 use crate::samples::{Figure, Samples};
 use crate::workload::{Kind, Outcome, PIPELINED, Workload};
 
-/// A JVM needs this much traffic to reach its speed.
-const JVM_WARM_UP: Workload = Workload { duration: Duration::from_secs(45), ..PIPELINED };
+/// A JVM needs this much traffic of each kind to reach its speed.
+const JVM_WARM_UP: [Workload; 3] = [
+    Workload { duration: Duration::from_secs(35), ..PIPELINED },
+    Workload { duration: Duration::from_secs(5), kind: Kind::TransientQueue, ..PIPELINED },
+    Workload { duration: Duration::from_secs(5), kind: Kind::TransientTopic, ..PIPELINED },
+];
 
 const WORKLOADS: [Workload; 5] = [
     PIPELINED,
@@ -50,9 +54,10 @@ pub(crate) async fn run(products: &[Product], rounds: u32) -> Result<Results> {
     for &product in products {
         let contender = Contender::start(product).await?;
         let mut entrant = Entrant { product, version: contender.version()?, contender, peak_memory_mib: 0.0 };
-        entrant
-            .run(if matches!(product, Product::Classic | Product::Artemis) { &JVM_WARM_UP } else { &PIPELINED })
-            .await?;
+        let is_jvm = matches!(product, Product::Classic | Product::Artemis);
+        for warm_up in if is_jvm { &JVM_WARM_UP[..] } else { &[PIPELINED] } {
+            entrant.run(warm_up).await?;
+        }
         results.entrants.push(entrant);
     }
     for workload in WORKLOADS {

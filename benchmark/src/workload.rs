@@ -47,6 +47,8 @@ pub(crate) struct Outcome {
     pub(crate) per_second: f64,
     /// The same from start to end.
     pub(crate) total: u64,
+    /// Confirmations in the measured time. Only `towline perf` takes it.
+    pub(crate) sent_per_second: Option<f64>,
     /// From send to receipt. Only `towline perf` takes it.
     pub(crate) p99_micros: Option<f64>,
 }
@@ -80,6 +82,7 @@ impl Workload {
         Ok(Outcome {
             per_second: report[format!("{counted}_per_second")].as_f64().context("perf gave no rate")?,
             total: report[counted].as_u64().context("perf gave no total")?,
+            sent_per_second: report["sent_per_second"].as_f64(),
             p99_micros: report["receipt_p99_us"].as_f64(),
         })
     }

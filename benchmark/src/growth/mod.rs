@@ -26,6 +26,8 @@ const DIALS_AT_ONCE: usize = 100;
 enum Dimension {
     Queues,
     Connections,
+    /// With more busy ones, more messages share a sync, which could hide what the idle ones cost.
+    IdleConnections,
     Backlog,
 }
 
@@ -40,6 +42,7 @@ pub(crate) async fn run(rounds: u32) -> Result<String> {
     for (dimension, smaller, name) in [
         (Dimension::Queues, 100, "busy queues"),
         (Dimension::Connections, 1000, "connections, a tenth of them busy"),
+        (Dimension::IdleConnections, 1000, "connections, 100 of them busy"),
         (Dimension::Backlog, 500_000, "messages, sent and then received"),
     ] {
         let mut sizes = [smaller, smaller * 10].map(|size| (size, Cost::default()));
@@ -66,11 +69,12 @@ impl Dimension {
                 let ends = [connect(url).await?, connect(url).await?];
                 steady(meter, (0..size).map(|_| &ends[..]), IN_FLIGHT / size).await
             }
-            Self::Connections => {
+            Self::Connections | Self::IdleConnections => {
+                let busy = if let Self::Connections = self { size / 10 } else { 100 };
                 let dials = stream::iter(0..size).map(|_| connect(url)).buffered(DIALS_AT_ONCE);
                 let connections: Vec<_> = dials.try_collect().await?;
                 // One in flight, as in JMS. Each connection then does the same work at both sizes.
-                steady(meter, connections[..size / 10].chunks(2), 1).await
+                steady(meter, connections[..busy].chunks(2), 1).await
             }
             Self::Backlog => {
                 let (connection, before) = (connect(url).await?, meter.cpu_micros()?);

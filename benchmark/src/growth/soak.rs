@@ -9,7 +9,6 @@ use towline_testbed::{Broker, Kind};
 
 use super::IN_FLIGHT;
 use super::traffic::{Lane, drain, fill};
-use crate::machine::output;
 use crate::meter::Meter;
 use crate::samples::Figure;
 
@@ -26,7 +25,9 @@ pub(crate) async fn run() -> Result<String> {
     let mut table = "| Minute | Received a second | Memory, MiB | Disk, MiB |\n|---|---|---|---|".to_owned();
     for minute in 1..=MINUTES {
         let per_second = lane.run(IN_FLIGHT, MINUTE).await? as f64 / MINUTE.as_secs_f64();
-        let usage = output(Command::new("du").arg("-sm").arg(format!("/proc/{}/cwd/", meter.process_id)))?;
+        // It reports a failure, and still the sum, if the journal removes a file meanwhile.
+        let usage = Command::new("du").arg("-sm").arg(format!("/proc/{}/cwd/", meter.process_id)).output()?;
+        let usage = String::from_utf8(usage.stdout)?;
         let disk_mib = usage.split_whitespace().next().context("du printed nothing")?;
         table += &format!("\n| {minute} | {} | {} | {disk_mib} |", Figure(per_second), Figure(meter.memory_mib()?));
     }

@@ -64,5 +64,10 @@ pub(crate) async fn load<P: Peer>(peer: &P, workload: &Workload) -> Result<Outco
             }
         }
     }
-    Ok(Outcome { per_second: in_time as f64 / workload.duration.as_secs_f64(), total, p99_micros: None })
+    Ok(Outcome {
+        per_second: in_time as f64 / workload.duration.as_secs_f64(),
+        total,
+        sent_per_second: None,
+        p99_micros: None,
+    })
 }
